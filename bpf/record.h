@@ -1,0 +1,126 @@
+/* What a backend sends to the session: variable-length records, each starting with a record_header.
+ *
+ * A code object is described once, in a RECORD_CODE that precedes the first sample to name it. */
+#pragma once
+
+#include "bpf/types.h"
+
+/* Deeper stacks lose their root and end in [truncated]. */
+#define SAMPLE_MAX_FRAMES 10240
+/* Longer names are cut. */
+#define CODE_MAX_TEXT 4096
+/* The reader of the record fetches a longer line table from the process. */
+#define CODE_MAX_LINETABLE 16384
+
+enum record_kind {
+    RECORD_SAMPLE = 1,
+    RECORD_CODE,
+    RECORD_FORK,    /* a process_record */
+    RECORD_EXEC,    /* a process_record */
+    RECORD_EXIT,    /* a process_record */
+    RECORD_UNKNOWN, /* a process_record: one with no known runtime is running, and worth another look */
+};
+
+struct record_header {
+    uint32_t kind;
+    uint32_t pid; /* in pyebpf's PID namespace */
+    /* Names one program in one process: it changes at exec, and a reused PID never repeats it. */
+    uint64_t incarnation;
+};
+
+struct process_record {
+    struct record_header header;
+    uint64_t previous_incarnation; /* the parent's at a fork, the old program's at an exec; or 0 */
+    uint32_t parent_pid;           /* at a fork */
+    uint32_t unused;
+};
+
+enum frame_kind {
+    FRAME_CODE,           /* `address` is the code object's */
+    FRAME_GENERATOR_CODE, /* the same, for a frame that a generator or coroutine owns */
+    /* Closes the frames of one thread state. `address` is where on the C stack they were entered, or 0 if
+     * unknown; `identity` is the interpreter's id; `value` holds enum segment_flag. */
+    FRAME_SEGMENT_END,
+};
+
+enum segment_flag {
+    SEGMENT_CURRENT = 1 << 0,   /* the thread is executing this state, and has only called through others */
+    SEGMENT_TRUNCATED = 1 << 1, /* its root did not fit */
+    SEGMENT_BROKEN = 1 << 2,    /* its root could not be read */
+};
+
+#define FRAME_KIND_SHIFT 28
+#define FRAME_VALUE_MASK ((1U << FRAME_KIND_SHIFT) - 1)
+#define FRAME_NOT_STARTED FRAME_VALUE_MASK
+
+struct frame_record {
+    uint64_t address;
+    uint32_t identity; /* tells apart the code objects that have had this address; 0 if it was unreadable */
+    uint32_t value;    /* an enum frame_kind above the instruction's byte offset, or FRAME_NOT_STARTED */
+};
+
+enum sample_flag {
+    SAMPLE_HOLDS_GIL = 1 << 0,
+    SAMPLE_IN_GC = 1 << 1,
+    SAMPLE_BLOCKED = 1 << 2,  /* off the CPU, waiting for something else */
+    SAMPLE_RUNNABLE = 1 << 3, /* off the CPU, waiting for one */
+};
+
+/* Followed by `frame_count` frame_records, leaf first. */
+struct sample_record {
+    struct record_header header;
+    uint64_t time_ns;   /* on the monotonic clock */
+    uint64_t thread_id; /* Python's: threading.get_ident() */
+    uint32_t tid;       /* in pyebpf's PID namespace */
+    uint32_t ticks;
+    uint32_t flags;
+    uint32_t frame_count;
+};
+
+enum code_part_index {
+    CODE_NAME,
+    CODE_FILENAME,
+    CODE_LINETABLE,
+    CODE_PART_COUNT,
+};
+
+struct code_part {
+    uint64_t object;    /* its address, to read again what could not be copied */
+    uint32_t size;      /* the bytes copied */
+    uint16_t unit_size; /* 1, 2 or 4 for characters, 0 for bytes */
+    uint16_t is_whole;  /* 0 if it was unreadable or too long */
+};
+
+/* Followed by the bytes of each part, back to back. */
+struct code_record {
+    struct record_header header;
+    uint64_t address;
+    uint32_t identity;
+    int32_t first_line;
+    uint32_t first_traceable; /* in 2-byte units */
+    uint32_t unused;
+    struct code_part parts[CODE_PART_COUNT];
+};
+
+/* Why a sample, or a part of one, is missing. */
+enum loss_reason {
+    LOSS_BUFFER_FULL,    /* whole sample */
+    LOSS_UNREADABLE,     /* whole sample: the thread's state or its first frame could not be read */
+    LOSS_TORN,           /* whole sample: the interpreter was half-way through changing the stack */
+    LOSS_LATE,           /* whole sample: the userspace backend could not keep up with the rate */
+    LOSS_TRUNCATED,      /* kept, without its root */
+    LOSS_UNKNOWN_FRAME,  /* kept, with an [unknown] frame */
+    LOSS_NATIVE_UNWIND,  /* kept, without some native frames */
+    LOSS_PROCESS_MISSED, /* a process: a table or the buffer was full when it started */
+    LOSS_REASON_COUNT,
+};
+
+static inline enum frame_kind frame_kind_of(const struct frame_record *frame)
+{
+    return (enum frame_kind)(frame->value >> FRAME_KIND_SHIFT);
+}
+
+static inline uint32_t frame_value_of(const struct frame_record *frame)
+{
+    return frame->value & FRAME_VALUE_MASK;
+}
