@@ -1,0 +1,64 @@
+/* One interface over the two ways to sample: in the kernel (bpf/) and by remote reads (poll/).
+ *
+ * The session decides which processes matter and finds their runtimes. A sampler watches them, walks their
+ * stacks and reports through a sink, always from within sampler_ops.run. */
+#pragma once
+
+#include "base/log.h"
+#include "profile/profile.h"
+#include "python/locate.h"
+
+struct sampler_options {
+    uint32_t rate;
+    enum profile_mode mode;
+    bool follow_children; /* watch whatever a watched process forks */
+    bool follow_all;      /* watch every process in sight that execs, and so on */
+    const char *cgroup;   /* with follow_all: only in this cgroup's folder and below; or NULL */
+    bool blocking;
+    bool native;
+    bool kernel;
+    bool async;
+    bool allow_unsafe_kernel;
+    const struct log *log;
+};
+
+struct sampler_sink {
+    /* `record` is whole, aligned, and valid during the call. The sink may call `watch` and `attach`. */
+    void (*deliver)(void *context, const struct record_header *record, size_t size);
+    void *context;
+};
+
+struct sampler {
+    const struct sampler_ops *ops;
+};
+
+struct sampler_ops {
+    const char *name; /* as --backend spells it */
+    void (*destroy)(struct sampler *sampler);
+
+    /* Reports this process's exec and exit from now on, and its forks if children are followed. Gives its
+     * incarnation, which is never 0. Watching it twice is harmless. */
+    bool (*watch)(struct sampler *sampler, uint32_t pid, uint64_t *incarnation, struct error *error);
+    /* Starts sampling, or replaces the runtime. Does nothing if that incarnation is over. A child reported
+     * by RECORD_FORK is sampled with its parent's runtime without this call. */
+    void (*attach)(struct sampler *sampler, uint32_t pid, uint64_t incarnation,
+                   const struct python_runtime *runtime);
+    /* Drops a process whose end went unreported, or that is no longer wanted. */
+    void (*forget)(struct sampler *sampler, uint32_t pid, uint64_t incarnation);
+    /* Has each code object of this process described again when it is next seen. */
+    void (*forget_code)(struct sampler *sampler, uint32_t pid, uint64_t incarnation);
+
+    /* Samples and delivers until `deadline_ns` on the monotonic clock. Returns sooner after a signal or a
+     * record about a process. With a deadline in the past, it only delivers what is waiting. */
+    bool (*run)(struct sampler *sampler, uint64_t deadline_ns, struct error *error);
+    /* Ends sampling, and delivers whatever is still owed. */
+    void (*finish)(struct sampler *sampler);
+    /* Adds the losses since the last call. */
+    void (*take_losses)(struct sampler *sampler, uint64_t losses[LOSS_REASON_COUNT]);
+};
+
+/* Fails with the cause and the remedy where BPF cannot be used, as on any system but Linux. */
+struct sampler *bpf_sampler_create(const struct sampler_options *options, struct sampler_sink sink,
+                                   struct error *error);
+struct sampler *poll_sampler_create(const struct sampler_options *options, struct sampler_sink sink,
+                                    struct error *error);

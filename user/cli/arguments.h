@@ -1,0 +1,31 @@
+/* A parsed command line. Options are asked for by their long names. */
+#pragma once
+
+#include "base/log.h"
+#include "cli/command.h"
+
+/* `argv` follows the command's name, ends in NULL, and must outlive the result. Fails with ERROR_USAGE. */
+struct arguments *arguments_parse(const struct command *command, char **argv, struct error *error);
+void arguments_destroy(struct arguments *arguments);
+
+bool arguments_has(const struct arguments *arguments, const char *name);
+/* The last value given, or NULL. */
+const char *arguments_value(const struct arguments *arguments, const char *name);
+/* Each value given in turn, then NULL. */
+const char *arguments_value_at(const struct arguments *arguments, const char *name, size_t index);
+/* The position of a VALUE_CHOICE among its choices, or `otherwise` if it is not given. */
+size_t arguments_choice(const struct arguments *arguments, const char *name, size_t otherwise);
+/* What is not an option. Ends in NULL. */
+char *const *arguments_operands(const struct arguments *arguments);
+/* To standard error, verbose with -v. Lives as long as the arguments. */
+const struct log *arguments_log(const struct arguments *arguments);
+
+/* These leave the result alone if the option is not given, and fail with ERROR_USAGE. */
+bool arguments_number(const struct arguments *arguments, const char *name, uint64_t least, uint64_t most,
+                      uint64_t *number, struct error *error);
+/* "unlimited" is UINT64_MAX. */
+bool arguments_duration(const struct arguments *arguments, const char *name, uint64_t *ns,
+                        struct error *error);
+/* Appends each --pid, decimal or hex, as a uint32_t. */
+struct vector;
+bool arguments_pids(const struct arguments *arguments, struct vector *pids, struct error *error);

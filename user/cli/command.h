@@ -1,0 +1,44 @@
+/* A command and its options, as data. The parser, --help, the man page and the completions all read these. */
+#pragma once
+
+#include "base/error.h"
+
+enum option_value {
+    VALUE_NONE, /* a flag */
+    VALUE_TEXT,
+    VALUE_FILE,
+    VALUE_FOLDER,
+    VALUE_PID,
+    VALUE_CHOICE,
+};
+
+struct option_spec {
+    const char *name; /* without the dashes; NULL ends a table */
+    char letter;      /* or 0 */
+    enum option_value value;
+    const char *value_name;          /* such as "FILE" */
+    const char *(*choice)(size_t i); /* for VALUE_CHOICE: each in turn, then NULL */
+    const char *help;
+};
+
+struct option_group {
+    const char *title;
+    const struct option_spec *options;
+};
+
+struct arguments;
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *usage;                        /* what follows the name, such as "[OPTIONS] FILE..." */
+    const char *description;                  /* paragraphs, separated by blank lines */
+    const char *examples;                     /* one command a line; or NULL */
+    const struct option_group *const *groups; /* ends in NULL. -h and -v are added to every command */
+    bool launches;          /* the first operand starts a program's command line, and ends pyebpf's options */
+    bool reads_environment; /* PYEBPF_<OPTION> stands in for an option that is not given */
+    int (*run)(const struct arguments *arguments); /* returns the exit status */
+};
+
+/* NULL past the last. */
+const struct command *command_at(size_t index);

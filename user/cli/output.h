@@ -1,0 +1,24 @@
+/* The options that choose a profile's file and how its frames read, and the writing of that file. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "format/format.h"
+
+extern const struct option_group output_options;  /* -o, -f */
+extern const struct option_group display_options; /* -t, -F, --nolineno, --full-filenames */
+
+struct output {
+    char *path; /* owned; "-" is standard output */
+    const struct format *format;
+    struct format_options options;
+};
+
+struct format_options display_options_parse(const struct arguments *arguments);
+
+/* Settles the format and the path, and checks that it can be written. Without -o, the name is made of `stem`
+ * and the time. The output must be freed either way. */
+bool output_prepare(struct output *output, const struct arguments *arguments, const char *stem,
+                    struct error *error);
+/* Replaces the file atomically. Can be called again. */
+bool output_write(const struct output *output, const struct profile *profile, struct error *error);
+void output_free(struct output *output);

@@ -1,0 +1,25 @@
+/* The options that `record`, `top` and `agent` share. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "format/format.h"
+#include "session/session.h"
+
+extern const struct option_group target_options;   /* -p, --cgroup, --container, --all, -s */
+extern const struct option_group sampling_options; /* -r, --mode, --backend, --native and the like */
+
+/* Session options, and the storage that they point to. */
+struct sampling_request {
+    struct session_options session;
+    struct vector pids;
+};
+
+struct sampling_defaults {
+    uint32_t rate;
+    bool all; /* with no target, sample everything and do not fail */
+};
+
+/* Fails with ERROR_USAGE. The request must be freed either way, and may not outlive the arguments. */
+bool sampling_request_parse(struct sampling_request *request, const struct arguments *arguments,
+                            struct sampling_defaults defaults, struct error *error);
+void sampling_request_free(struct sampling_request *request);

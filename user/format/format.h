@@ -1,0 +1,40 @@
+/* The file formats, behind one interface. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+enum line_style {
+    LINES_EXACT,
+    LINES_FUNCTION, /* -F: the function's first line */
+    LINES_NONE,     /* --nolineno */
+};
+
+/* How to show a profile. `{0}` is the default. */
+struct format_options {
+    enum line_style lines;
+    bool full_filenames;
+    bool threads;   /* a frame for each thread at the root, in formats that have no place for labels */
+    bool processes; /* the same for each process */
+    const char *title;
+    /* Appends the text of a frame's source file to `text`. Without this hook no source is shown. */
+    bool (*read_source)(void *context, const char *path, struct buffer *text);
+    void *source_context;
+};
+
+struct format {
+    const char *name;
+    const char *extension; /* of a default file name, without the dot */
+    const char *media_type;
+    bool needs_timeline; /* without one, it lays the stacks end to end */
+    /* Errors of the stream itself are left for its owner to find. */
+    bool (*write)(const struct profile *profile, const struct format_options *options, FILE *out,
+                  struct error *error);
+};
+
+/* NULL past the last. The first is the default. */
+const struct format *format_at(size_t index);
+/* Fails with ERROR_USAGE, listing the formats. */
+const struct format *format_named(const char *name, struct error *error);
+/* NULL unless the extension makes it clear. */
+const struct format *format_for_path(const char *path);

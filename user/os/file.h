@@ -1,0 +1,25 @@
+/* The user's files. Paths are UTF-8 on every system, and streams are binary. */
+#pragma once
+
+#include "base/error.h"
+
+/* A file that appears whole or not at all. "-" is standard output; devices and pipes are written in place. */
+struct output_file;
+
+/* Fails now if the file could not be written later. Leaves nothing behind. */
+bool output_file_check(const char *path, struct error *error);
+struct output_file *output_file_open(const char *path, struct error *error);
+FILE *output_file_stream(struct output_file *file);
+/* Puts the file in place, unless any write failed: then an older file stays whole. Frees `file`. */
+bool output_file_commit(struct output_file *file, struct error *error);
+void output_file_discard(struct output_file *file);
+
+/* "-" is standard input. The caller closes the stream. */
+FILE *file_open_input(const char *path, struct error *error);
+/* A regular file, or -1. Never blocks on a FIFO or opens a device. The caller closes it. */
+int file_open_regular(const char *path, struct error *error);
+/* For reading and writing; it has no name, so it goes when closed. */
+FILE *file_open_temporary(struct error *error);
+
+/* Whether the stream is a terminal that understands VT sequences. */
+bool file_is_terminal(FILE *stream);

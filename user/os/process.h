@@ -1,0 +1,108 @@
+/* A read-only view of another process: a live one, or one in a core file. Knows nothing of Python.
+ *
+ * Once the process is gone, every call that takes an error fails with ERROR_EXITED. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "image/image.h"
+
+struct process;
+
+/* Fails with ERROR_EXITED, ERROR_PERMISSION or, for a 32-bit process, ERROR_UNSUPPORTED; each has a remedy.
+ * Never follows a reused PID to another process. Holds at most two descriptors. */
+struct process *process_open(uint32_t pid, struct error *error);
+struct process *process_open_core(const char *path, struct error *error);
+void process_close(struct process *process);
+
+uint32_t process_id(const struct process *process);
+/* The kind of executable that it runs, which also tells its C ABI. */
+enum image_format process_image_format(const struct process *process);
+/* Zombies count as having exited. */
+bool process_has_exited(struct process *process);
+/* Arguments joined by spaces, as valid UTF-8 of bounded length; "" if unknown. The caller frees it. */
+char *process_command_line(struct process *process);
+
+/* All or nothing. */
+bool process_read(struct process *process, uint64_t address, void *data, size_t size);
+
+struct process_span {
+    uint64_t address;
+    void *data;
+    size_t size;
+    bool was_read; /* set by process_read_spans */
+};
+/* Reads in order, with as few system calls as the system allows. True if all were read. */
+bool process_read_spans(struct process *process, struct process_span *spans, size_t count);
+
+/* Equal for the same contents of the same file, whatever its path. All zeros if unknown. No padding. */
+struct file_identity {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t size;
+    uint64_t changed_ns;
+};
+
+/* An executable or library that the process has loaded. */
+struct process_module {
+    char *path;              /* as the process saw it when loading; for display */
+    uint64_t header_address; /* where the file's first byte is mapped */
+    uint64_t header_end;     /* the end of that first mapping */
+    uint64_t end;            /* the end of its last mapping */
+    uint64_t device;         /* as the system's list of mappings gives them, or 0 */
+    uint64_t inode;
+    bool is_main;
+};
+/* Appends struct process_module items, the main program first. */
+bool process_list_modules(struct process *process, struct vector *modules, struct error *error);
+void process_modules_free(struct vector *modules);
+/* Cheap: does not open the file. */
+struct file_identity process_module_identity(struct process *process, const struct process_module *module);
+/* The very file that is mapped, even if deleted or replaced since; or -1. The caller closes it. */
+int process_open_module_file(struct process *process, const struct process_module *module);
+/* From that file where it can be had, else from memory. The process must outlive the image. */
+struct image *process_open_module(struct process *process, const struct process_module *module,
+                                  struct error *error);
+/* A regular file by the path that the process would use, or -1. Links cannot lead out of its root, and a
+ * FIFO or device is refused without being opened. The caller closes it. */
+int process_open_file(struct process *process, const char *path);
+
+struct process_region {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    bool writable;
+    bool executable;
+    bool anonymous;
+};
+/* Appends the readable struct process_region items, in order of address. */
+bool process_list_regions(struct process *process, struct vector *regions, struct error *error);
+
+struct process_thread {
+    uint64_t tid;       /* as pyebpf's system calls know it */
+    uint64_t inner_tid; /* as the process knows it: differs inside a PID namespace */
+};
+/* Appends struct process_thread items. */
+bool process_list_threads(struct process *process, struct vector *threads, struct error *error);
+
+enum thread_activity {
+    THREAD_GONE,
+    THREAD_IDLE,
+    THREAD_RUNNING, /* on a CPU, or ready for one */
+};
+enum thread_activity process_thread_activity(struct process *process, uint64_t tid);
+/* User and system time used so far. */
+bool process_thread_cpu_time(struct process *process, uint64_t tid, uint64_t *ns);
+
+/* Stops every thread. If pyebpf dies meanwhile, the process runs on wherever the system can ensure it. */
+bool process_pause(struct process *process, struct error *error);
+void process_resume(struct process *process);
+
+struct process_entry {
+    uint32_t pid;
+    uint32_t parent_pid;
+};
+/* Appends a struct process_entry for every process in sight. */
+bool process_list_all(struct vector *entries, struct error *error);
+/* Appends the uint32_t id of each direct child. */
+void process_list_children(uint32_t pid, struct vector *pids);

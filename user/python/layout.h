@@ -1,0 +1,41 @@
+/* Turns a build of CPython into offsets. The only module that compares version numbers. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "bpf/layout.h"
+#include "image/image.h"
+
+#define DEBUG_OFFSETS_COOKIE "xdebugpy"
+/* No known `_Py_DebugOffsets` is longer. */
+#define DEBUG_OFFSETS_MAX_SIZE 1024
+
+struct python_build {
+    uint32_t version; /* as PY_VERSION_HEX; micro and level are 0 where unknown */
+    bool free_threaded;
+    bool trace_refs; /* every object starts with two more pointers, as in debug builds up to 3.7 */
+    enum image_format format;
+    enum image_cpu cpu;
+};
+
+/* Fills in `version` and `free_threaded` from the bytes at `_PyRuntime`, if they start with the cookie. */
+bool python_build_from_debug_offsets(struct bytes debug_offsets, struct python_build *build);
+
+/* `debug_offsets` is needed from 3.13, and came from the target: it may hold anything. A layout that is
+ * returned keeps within the limits in bpf/layout.h. An unknown version fails with ERROR_UNSUPPORTED. */
+bool python_layout_for(const struct python_build *build, struct bytes debug_offsets,
+                       struct python_layout *layout, struct error *error);
+
+/* For a search that must guess: the supported minor versions that publish no offsets, as PY_VERSION_HEX,
+ * newest first. 0 past the last. */
+uint32_t python_unpublished_version(size_t index);
+
+struct python_version_text {
+    char text[32];
+};
+/* Such as "3.12.1", "3.15.0rc1" or "3.14.2t". */
+struct python_version_text python_version_text(const struct python_build *build);
+
+/* Calls `visit` with each field's name, such as "frame.previous", and its value. */
+void python_layout_visit(const struct python_layout *layout,
+                         void (*visit)(void *context, const char *name, uint32_t value), void *context);
