@@ -1,0 +1,170 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "os/process_operations.h"
+
+bool process_fail_exited(uint32_t pid, struct error *error)
+{
+    fail(error, ERROR_EXITED, "no such process: %" PRIu32, pid);
+    return error_remedy(error, "It has exited, or the id is wrong.");
+}
+
+void process_close(struct process *process)
+{
+    if (!process)
+        return;
+    process_resume(process);
+    process->operations->close(process);
+}
+
+uint32_t process_id(const struct process *process)
+{
+    return process->pid;
+}
+
+enum image_format process_image_format(const struct process *process)
+{
+    return process->image_format;
+}
+
+bool process_has_exited(struct process *process)
+{
+    return process->operations->has_exited && process->operations->has_exited(process);
+}
+
+char *process_command_line(struct process *process)
+{
+    struct buffer raw = {0};
+    if (process->operations->command_line)
+        process->operations->command_line(process, &raw);
+    raw.size = MIN(raw.size, PROCESS_MAX_COMMAND_LINE);
+    for (size_t i = 0; i < raw.size; i++) {
+        if (raw.data[i] == 0)
+            raw.data[i] = ' ';
+    }
+    while (raw.size > 0 && raw.data[raw.size - 1] == ' ')
+        raw.size--;
+
+    struct buffer text = {0};
+    text_add_valid(&text, buffer_bytes(&raw));
+    buffer_free(&raw);
+    return buffer_release(&text);
+}
+
+bool process_read(struct process *process, uint64_t address, void *data, size_t size)
+{
+    if (size == 0)
+        return true;
+    return size - 1 <= UINT64_MAX - address && process->operations->read(process, address, data, size);
+}
+
+bool process_read_spans(struct process *process, struct process_span *spans, size_t count)
+{
+    if (process->operations->read_spans)
+        return process->operations->read_spans(process, spans, count);
+    bool read_all = true;
+    for (size_t i = 0; i < count; i++) {
+        spans[i].was_read = process_read(process, spans[i].address, spans[i].data, spans[i].size);
+        read_all &= spans[i].was_read;
+    }
+    return read_all;
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct process_module *a = left;
+    const struct process_module *b = right;
+    if (a->is_main != b->is_main)
+        return a->is_main ? -1 : 1;
+    return (a->header_address > b->header_address) - (a->header_address < b->header_address);
+}
+
+bool process_list_modules(struct process *process, struct vector *modules, struct error *error)
+{
+    struct vector found = VECTOR_OF(struct process_module);
+    if (!process->operations->list_modules(process, &found, error)) {
+        process_modules_free(&found);
+        return false;
+    }
+    vector_sort(&found, compare_modules);
+    for (size_t i = 0; i < found.count; i++)
+        memcpy(vector_push(modules), vector_at(&found, i), found.item_size);
+    vector_free(&found);
+    return true;
+}
+
+void process_modules_free(struct vector *modules)
+{
+    for (size_t i = 0; i < modules->count; i++)
+        free(((struct process_module *)vector_at(modules, i))->path);
+    vector_free(modules);
+}
+
+struct file_identity process_module_identity(struct process *process, const struct process_module *module)
+{
+    if (!process->operations->module_identity)
+        return (struct file_identity){0};
+    return process->operations->module_identity(process, module);
+}
+
+int process_open_module_file(struct process *process, const struct process_module *module)
+{
+    return process->operations->open_module_file ? process->operations->open_module_file(process, module)
+                                                 : -1;
+}
+
+static bool read_image_memory(void *process, uint64_t address, void *data, size_t size)
+{
+    return process_read(process, address, data, size);
+}
+
+struct image *process_open_module(struct process *process, const struct process_module *module,
+                                  struct error *error)
+{
+    int fd = process_open_module_file(process, module);
+    struct image *image = fd >= 0 ? image_open_file(fd, process->cpu, error) : NULL;
+    if (!image)
+        image = image_open_memory((struct image_memory){read_image_memory, process}, module->header_address,
+                                  error);
+    if (!image && process_has_exited(process))
+        process_fail_exited(process->pid, error);
+    return image;
+}
+
+int process_open_file(struct process *process, const char *path)
+{
+    return process->operations->open_file ? process->operations->open_file(process, path) : -1;
+}
+
+bool process_list_regions(struct process *process, struct vector *regions, struct error *error)
+{
+    return process->operations->list_regions(process, regions, error);
+}
+
+bool process_list_threads(struct process *process, struct vector *threads, struct error *error)
+{
+    return process->operations->list_threads(process, threads, error);
+}
+
+enum thread_activity process_thread_activity(struct process *process, uint64_t tid)
+{
+    return process->operations->thread_activity ? process->operations->thread_activity(process, tid)
+                                                : THREAD_IDLE;
+}
+
+bool process_thread_cpu_time(struct process *process, uint64_t tid, uint64_t *ns)
+{
+    return process->operations->thread_cpu_time && process->operations->thread_cpu_time(process, tid, ns);
+}
+
+bool process_pause(struct process *process, struct error *error)
+{
+    return !process->operations->pause || process->operations->pause(process, error);
+}
+
+void process_resume(struct process *process)
+{
+    if (process->operations->resume)
+        process->operations->resume(process);
+}

@@ -1,0 +1,52 @@
+/* What lies behind a `struct process`: a live process of this system, a core file, or a test's simulation.
+ *
+ * Each kind starts its own struct with a `struct process`. The system's folder also defines process_open,
+ * process_list_all and process_list_children. Operations keep the contracts of their namesakes in
+ * os/process.h. */
+#pragma once
+
+#include "base/buffer.h"
+#include "os/process.h"
+
+struct process {
+    const struct process_operations *operations;
+    uint32_t pid;
+    enum image_format image_format;
+    enum image_cpu cpu; /* picks the slice of a universal file; IMAGE_CPU_OTHER if unknown */
+};
+
+struct process_operations {
+    /* Frees the whole struct. The process is never paused at that point. */
+    void (*close)(struct process *process);
+    bool (*read)(struct process *process, uint64_t address, void *data, size_t size);
+    /* In any order, and allocating each `path`. What was appended before a failure is freed by the caller. */
+    bool (*list_modules)(struct process *process, struct vector *modules, struct error *error);
+    bool (*list_regions)(struct process *process, struct vector *regions, struct error *error);
+    bool (*list_threads)(struct process *process, struct vector *threads, struct error *error);
+
+    /* The rest may be NULL. */
+
+    /* Default: one `read` for each span. */
+    bool (*read_spans)(struct process *process, struct process_span *spans, size_t count);
+    /* Default: never. */
+    bool (*has_exited)(struct process *process);
+    /* Adds the arguments, separated by spaces or zero bytes. They need not be valid UTF-8. */
+    void (*command_line)(struct process *process, struct buffer *out);
+    /* Default: unknown. */
+    struct file_identity (*module_identity)(struct process *process, const struct process_module *module);
+    /* Default: -1, so that images are read from memory. */
+    int (*open_module_file)(struct process *process, const struct process_module *module);
+    int (*open_file)(struct process *process, const char *path);
+    /* Default: THREAD_IDLE. */
+    enum thread_activity (*thread_activity)(struct process *process, uint64_t tid);
+    bool (*thread_cpu_time)(struct process *process, uint64_t tid, uint64_t *ns);
+    /* Default: nothing, for a process that cannot change. `resume` must accept one that is not paused. */
+    bool (*pause)(struct process *process, struct error *error);
+    void (*resume)(struct process *process);
+};
+
+/* Longer command lines are cut. */
+#define PROCESS_MAX_COMMAND_LINE 4096
+
+/* Sets ERROR_EXITED in the same words on every system, and returns false. */
+bool process_fail_exited(uint32_t pid, struct error *error);
