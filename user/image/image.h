@@ -54,10 +54,13 @@ enum image_cpu image_cpu(const struct image *image);
 uint64_t image_header_address(const struct image *image);
 size_t image_segment_count(const struct image *image);
 const struct image_segment *image_segment(const struct image *image, size_t index);
+/* The segment that holds this address, or NULL. */
+const struct image_segment *image_segment_at(const struct image *image, uint64_t address);
 
 /* A defined symbol, by its name in C: Mach-O's leading underscore is added here. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address);
 /* By its bare name, such as "PyRuntime": ELF's dot is added, and PE's cut to 8 bytes made, here. */
 bool image_find_section(struct image *image, const char *name, struct image_range *range);
-/* The bytes that the image gives this address: those of the file, or of memory for a loaded one. */
+/* The bytes that the image gives this address: those of the file, or of memory for a loaded one.
+ * They must lie in one segment. */
 bool image_read(struct image *image, uint64_t address, void *data, size_t size);
