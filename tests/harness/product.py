@@ -1,0 +1,78 @@
+"""Runs pyebpf. Keyword options are those of `run` and `Process`."""
+
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+from .machine import ROOT, need_bpf
+from .processes import TIMEOUT, Process, run, wait_until
+from .profiles import parse_raw
+
+PYEBPF = Path(os.environ.get("PYEBPF") or ROOT / "build" / "pyebpf").resolve()
+BACKENDS = ("bpf", "user")
+
+
+def pyebpf(*arguments, **options):
+    return run(PYEBPF, *arguments, **options)
+
+
+class Recording(Process):
+    """`pyebpf record` in the background, writing raw output to `path`."""
+
+    def __init__(self, *arguments, backend, **options):
+        if backend == "bpf":
+            need_bpf()
+        self._folder = tempfile.TemporaryDirectory(prefix="pyebpf-")
+        self.path = Path(self._folder.name) / "profile"
+        super().__init__(
+            PYEBPF, "record", "--backend", backend, "-f", "raw", "-o", self.path, *arguments, **options
+        )
+
+    def profile(self, status=0, **options):
+        """Waits for the end. The Profile also carries `stdout` and `stderr`."""
+        result = self.finish(status, **options)
+        profile = parse_raw(self.path.read_bytes().decode())
+        profile.stdout, profile.stderr = result.stdout, result.stderr
+        return profile
+
+    def stop(self, number=signal.SIGINT):
+        self.signal(number)
+        return self.profile()
+
+    def snapshot(self):
+        """The profile so far, which SIGUSR1 asks for."""
+        wait_until(self._handles_sigusr1)
+        self.path.unlink(missing_ok=True)
+        self.signal(signal.SIGUSR1)
+        wait_until(lambda: self.path.exists() or self.popen.poll() is not None)
+        assert self.popen.poll() is None, f"early end of {self}"
+        return parse_raw(self.path.read_bytes().decode())
+
+    def _handles_sigusr1(self):
+        assert self.popen.poll() is None, f"early end of {self}"
+        status = dict(
+            line.split(":", 1) for line in Path(f"/proc/{self.pid}/status").read_text().splitlines()
+        )
+        return (int(status["SigCgt"], 16) | int(status["SigBlk"], 16)) >> (signal.SIGUSR1 - 1) & 1
+
+    def close(self):
+        super().close()
+        self._folder.cleanup()
+
+
+def recording(*arguments, backend, **options):
+    """A Recording that has begun to sample. End it with `stop()`, or let the target end and ask for `profile()`."""
+    recorder = Recording(*arguments, backend=backend, **options)
+    try:
+        recorder.snapshot()
+    except BaseException:
+        recorder.close()
+        raise
+    return recorder
+
+
+def record(*arguments, backend, status=0, input=None, timeout=TIMEOUT, **options):
+    """Runs `pyebpf record` to the end and returns the Profile."""
+    with Recording(*arguments, backend=backend, **options) as recorder:
+        return recorder.profile(status, input=input, timeout=timeout)
