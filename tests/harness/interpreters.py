@@ -80,5 +80,5 @@ def versions(since=VERSIONS[0], until=None):
 
 
 def each_version(*chosen, **bounds):
-    """Runs a test with `python` set to each of the chosen versions, or else to each of `versions(**bounds)`."""
+    """Runs a test with `python` set to each chosen version, or else to each of `versions(**bounds)`."""
     return pytest.mark.parametrize("python", chosen or versions(**bounds), indirect=True)

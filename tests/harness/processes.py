@@ -111,7 +111,7 @@ class Process:
         os.kill(self.pid, number)
 
     def finish(self, status=0, *, input=None, text=True, timeout=TIMEOUT):
-        """Closes standard input and waits for the end. The exit status must be `status`, unless that is None."""
+        """Closes standard input and waits. The exit status must be `status`, unless that is None."""
         try:
             output, _ = self.popen.communicate(input.encode() if isinstance(input, str) else input, timeout)
         except subprocess.TimeoutExpired:
@@ -150,7 +150,7 @@ def run(*command, status=0, input=None, text=True, timeout=TIMEOUT, **options):
 
 
 class PidNamespace:
-    """A new PID namespace with its own /proc. Pass it as `namespace=` to anything here that runs a program."""
+    """A new PID namespace with its own /proc. Pass it as `namespace=` to whatever runs a program."""
 
     def __enter__(self):
         need_root()

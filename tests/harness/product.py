@@ -62,7 +62,7 @@ class Recording(Process):
 
 
 def recording(*arguments, backend, **options):
-    """A Recording that has begun to sample. End it with `stop()`, or let the target end and ask for `profile()`."""
+    """A Recording that has begun to sample. Call `stop()`, or let the target end and call `profile()`."""
     recorder = Recording(*arguments, backend=backend, **options)
     try:
         recorder.snapshot()
