@@ -153,9 +153,36 @@ enum thread_activity process_thread_activity(struct process *process, uint64_t t
                                                 : THREAD_IDLE;
 }
 
+bool process_thread_usage(struct process *process, uint64_t tid, struct thread_usage *usage)
+{
+    const struct process_operations *operations = process->operations;
+    *usage = (struct thread_usage){0};
+    if (operations->thread_usage)
+        return operations->thread_usage(process, tid, usage);
+    return operations->thread_cpu_time && operations->thread_cpu_time(process, tid, &usage->cpu_ns);
+}
+
 bool process_thread_cpu_time(struct process *process, uint64_t tid, uint64_t *ns)
 {
-    return process->operations->thread_cpu_time && process->operations->thread_cpu_time(process, tid, ns);
+    struct thread_usage usage;
+    bool is_known = process_thread_usage(process, tid, &usage);
+    *ns = usage.cpu_ns;
+    return is_known;
+}
+
+uint64_t process_cpu_time_lag_ns(const struct process *process)
+{
+    return process->cpu_time_lag_ns ? process->cpu_time_lag_ns : 16 * NS_PER_MS;
+}
+
+bool process_cpu_time(struct process *process, uint64_t *ns)
+{
+    return process->operations->cpu_time && process->operations->cpu_time(process, ns);
+}
+
+uint64_t process_program_stamp(struct process *process)
+{
+    return process->operations->program_stamp ? process->operations->program_stamp(process) : 0;
 }
 
 bool process_pause(struct process *process, struct error *error)

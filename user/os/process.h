@@ -10,7 +10,8 @@
 struct process;
 
 /* Fails with ERROR_EXITED, ERROR_PERMISSION or, for a 32-bit process, ERROR_UNSUPPORTED; each has a remedy.
- * Never follows a reused PID to another process. Holds at most two descriptors. */
+ * Never follows a reused PID to another process, but does follow an exec. Keeps descriptors open only while
+ * there are plenty, and lifts pyebpf's limit on them: so launch any program first. */
 struct process *process_open(uint32_t pid, struct error *error);
 struct process *process_open_core(const char *path, struct error *error);
 void process_close(struct process *process);
@@ -22,6 +23,8 @@ enum image_format process_image_format(const struct process *process);
 bool process_has_exited(struct process *process);
 /* Arguments joined by spaces, as valid UTF-8 of bounded length; "" if unknown. The caller frees it. */
 char *process_command_line(struct process *process);
+/* Changes when the process calls exec, and is the same in a forked child until that does. 0 if unknown. */
+uint64_t process_program_stamp(struct process *process);
 
 /* All or nothing. */
 bool process_read(struct process *process, uint64_t address, void *data, size_t size);
@@ -56,7 +59,7 @@ struct process_module {
 /* Appends struct process_module items, the main program first. */
 bool process_list_modules(struct process *process, struct vector *modules, struct error *error);
 void process_modules_free(struct vector *modules);
-/* Cheap: does not open the file. */
+/* Cheap: does not read the file. */
 struct file_identity process_module_identity(struct process *process, const struct process_module *module);
 /* The very file that is mapped, even if deleted or replaced since; or -1. The caller closes it. */
 int process_open_module_file(struct process *process, const struct process_module *module);
@@ -93,6 +96,16 @@ enum thread_activity {
 enum thread_activity process_thread_activity(struct process *process, uint64_t tid);
 /* User and system time used so far. */
 bool process_thread_cpu_time(struct process *process, uint64_t tid, uint64_t *ns);
+
+struct thread_usage {
+    uint64_t cpu_ns;
+    uint64_t runs; /* how often it has been put on a CPU; 0 if the system does not say */
+};
+bool process_thread_usage(struct process *process, uint64_t tid, struct thread_usage *usage);
+/* How far the time of a running thread may be behind. */
+uint64_t process_cpu_time_lag_ns(const struct process *process);
+/* The exact sum of the times of all its threads, past and present. False if the system keeps none. */
+bool process_cpu_time(struct process *process, uint64_t *ns);
 
 /* Stops every thread. If pyebpf dies meanwhile, the process runs on wherever the system can ensure it. */
 bool process_pause(struct process *process, struct error *error);

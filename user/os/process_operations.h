@@ -12,7 +12,8 @@ struct process {
     const struct process_operations *operations;
     uint32_t pid;
     enum image_format image_format;
-    enum image_cpu cpu; /* picks the slice of a universal file; IMAGE_CPU_OTHER if unknown */
+    enum image_cpu cpu;       /* picks the slice of a universal file; IMAGE_CPU_OTHER if unknown */
+    uint64_t cpu_time_lag_ns; /* 0 stands for 16 ms, the coarsest tick in use */
 };
 
 struct process_operations {
@@ -39,7 +40,12 @@ struct process_operations {
     int (*open_file)(struct process *process, const char *path);
     /* Default: THREAD_IDLE. */
     enum thread_activity (*thread_activity)(struct process *process, uint64_t tid);
+    /* Either of these two serves for both. */
     bool (*thread_cpu_time)(struct process *process, uint64_t tid, uint64_t *ns);
+    bool (*thread_usage)(struct process *process, uint64_t tid, struct thread_usage *usage);
+    /* Default: unknown. */
+    bool (*cpu_time)(struct process *process, uint64_t *ns);
+    uint64_t (*program_stamp)(struct process *process);
     /* Default: nothing, for a process that cannot change. `resume` must accept one that is not paused. */
     bool (*pause)(struct process *process, struct error *error);
     void (*resume)(struct process *process);

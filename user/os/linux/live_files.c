@@ -1,0 +1,171 @@
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "os/linux/live.h"
+#include "os/linux/mappings.h"
+#include "os/linux/procfs.h"
+#include "os/linux/rooted_path.h"
+#include "os/posix/posix.h"
+
+/* Room for a million mappings. */
+#define MAX_MAPS_SIZE (128 << 20)
+
+struct maps {
+    struct buffer text;
+    struct vector mappings;
+};
+
+static void maps_parse(struct maps *maps)
+{
+    maps->mappings = VECTOR_OF(struct mapping);
+    buffer_add_byte(&maps->text, 0);
+    mappings_parse((char *)maps->text.data, &maps->mappings);
+}
+
+static void maps_free(struct maps *maps)
+{
+    vector_free(&maps->mappings);
+    buffer_free(&maps->text);
+}
+
+static bool maps_read(struct live_process *live, struct maps *maps, struct error *error)
+{
+    if (!live_read_file(live, "maps", MAX_MAPS_SIZE, &maps->text))
+        return live_fail(live, "list the memory of", error);
+    /* The file just ends early if the process does. */
+    if (live_has_exited(&live->base))
+        return process_fail_exited(live->base.pid, error);
+    maps_parse(maps);
+    return true;
+}
+
+bool live_list_modules(struct process *process, struct vector *modules, struct error *error)
+{
+    struct maps maps = {0};
+    uint64_t entry_address = live_auxv_value(live_of(process), AT_ENTRY);
+    bool was_read = maps_read(live_of(process), &maps, error);
+    mappings_to_modules(&maps.mappings, entry_address, modules);
+    maps_free(&maps);
+    return was_read;
+}
+
+bool live_list_regions(struct process *process, struct vector *regions, struct error *error)
+{
+    struct maps maps = {0};
+    bool was_read = maps_read(live_of(process), &maps, error);
+    mappings_to_regions(&maps.mappings, regions);
+    maps_free(&maps);
+    return was_read;
+}
+
+/* On overlayfs and btrfs, stat and the list of mappings give one file different numbers. Mapping it here
+ * gets numbers that can be compared. */
+static bool maps_like_module(int fd, const struct process_module *module)
+{
+    void *address = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (address == MAP_FAILED)
+        return false;
+    struct maps maps = {0};
+    procfs_read((uint32_t)getpid(), "maps", MAX_MAPS_SIZE, &maps.text);
+    munmap(address, 1);
+    maps_parse(&maps);
+    bool is_alike = false;
+    for (size_t i = 0; i < maps.mappings.count; i++) {
+        const struct mapping *mapping = vector_at(&maps.mappings, i);
+        if (mapping->region.start == (uintptr_t)address)
+            is_alike = mapping->device == module->device && mapping->inode == module->inode;
+    }
+    maps_free(&maps);
+    return is_alike;
+}
+
+/* Returns `fd` if it is the module's file, and otherwise closes it. */
+static int keep_if_mapped(int fd, const struct process_module *module)
+{
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 ||
+        !((status.st_dev == module->device && status.st_ino == module->inode) ||
+          maps_like_module(fd, module)))
+        descriptor_close(&fd);
+    return fd;
+}
+
+/* Needs CAP_CHECKPOINT_RESTORE or CAP_SYS_ADMIN. */
+static int open_mapping_handle(const struct live_process *live, const struct process_module *module)
+{
+    char name[64];
+    snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, module->header_address,
+             module->header_end);
+    return procfs_open(live->task, name, O_PATH);
+}
+
+int live_open_module_file(struct process *process, const struct process_module *module)
+{
+    struct live_process *live = live_of(process);
+    if (module->path[0] != '/')
+        return -1;
+    int fd = keep_if_mapped(reopen_if_regular(open_mapping_handle(live, module)), module);
+    if (fd < 0 && module->is_main)
+        fd = keep_if_mapped(reopen_if_regular(procfs_open(live->task, "exe", O_PATH)), module);
+    if (fd < 0)
+        fd = keep_if_mapped(live_open_file(process, module->path), module);
+    /* After a chroot, the path is given as we would spell it. */
+    if (fd < 0)
+        fd = keep_if_mapped(reopen_if_regular(open(module->path, O_PATH | O_CLOEXEC)), module);
+    return fd;
+}
+
+struct file_identity live_module_identity(struct process *process, const struct process_module *module)
+{
+    int fd = open_mapping_handle(live_of(process), module);
+    struct stat status;
+    /* An exec may have put another file at the same address. */
+    if (fd < 0 || fstat(fd, &status) != 0 || status.st_ino != module->inode) {
+        descriptor_close(&fd);
+        fd = live_open_module_file(process, module);
+    }
+    struct file_identity identity = {0};
+    if (fd >= 0 && fstat(fd, &status) == 0) {
+        identity = (struct file_identity){
+            .device = status.st_dev,
+            .inode = status.st_ino,
+            .size = (uint64_t)status.st_size,
+            .changed_ns = (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec,
+        };
+    }
+    descriptor_close(&fd);
+    return identity;
+}
+
+/* The caller frees it. */
+static char *absolute_path(const struct live_process *live, const char *path)
+{
+    if (path[0] == '/')
+        return xstrdup(path);
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/%" PRIu32 "/cwd", live->task);
+    char folder[PATH_MAX];
+    ssize_t length = readlink(link, folder, sizeof(folder));
+    return length > 0 ? xasprintf("%.*s/%s", (int)length, folder, path) : NULL;
+}
+
+int live_open_file(struct process *process, const char *path)
+{
+    struct live_process *live = live_of(process);
+    int root = procfs_open(live->task, "root", O_PATH);
+    if (root < 0 && live_change_task(live))
+        root = procfs_open(live->task, "root", O_PATH);
+    char *absolute = absolute_path(live, path);
+    int fd = root >= 0 && absolute && live_is_same(live) ? rooted_path_open(root, absolute) : -1;
+    free(absolute);
+    descriptor_close(&root);
+    return fd;
+}

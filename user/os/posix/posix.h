@@ -1,0 +1,21 @@
+/* What the files of os/posix share with each other and with the folders of the POSIX systems. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "os/signals.h"
+
+/* Whether signals_take would return a signal. */
+bool signals_pending(enum signal_request request);
+/* For a child, between fork and exec: undoes signals_install. */
+void signals_restore(void);
+
+/* Who ran pyebpf through sudo. False unless pyebpf is root and they are not. */
+bool sudo_invoker(uid_t *uid, gid_t *gid);
+
+/* Lifts the soft limit on descriptors to the hard one. A program launched later would inherit that. */
+void descriptors_raise_limit(void);
+/* Whether `fd` may stay open just to save time: half of the limit is kept for work that needs it. */
+bool descriptor_is_spare(int fd);
+/* Accepts -1, and leaves that behind. Keeps errno. */
+void descriptor_close(int *fd);
