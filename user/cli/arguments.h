@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "base/vector.h"
 #include "cli/command.h"
 
 /* `argv` follows the command's name, ends in NULL, and must outlive the result. Fails with ERROR_USAGE. */
@@ -9,6 +10,8 @@ struct arguments *arguments_parse(const struct command *command, char **argv, st
 void arguments_destroy(struct arguments *arguments);
 
 bool arguments_has(const struct arguments *arguments, const char *name);
+/* How many times it is given: 2 for -ll. */
+size_t arguments_count(const struct arguments *arguments, const char *name);
 /* The last value given, or NULL. */
 const char *arguments_value(const struct arguments *arguments, const char *name);
 /* Each value given in turn, then NULL. */
@@ -26,6 +29,5 @@ bool arguments_number(const struct arguments *arguments, const char *name, uint6
 /* "unlimited" is UINT64_MAX. */
 bool arguments_duration(const struct arguments *arguments, const char *name, uint64_t *ns,
                         struct error *error);
-/* Appends each --pid, decimal or hex, as a uint32_t. */
-struct vector;
+/* Appends each distinct --pid as a uint32_t. They are decimal or hex, and may be joined by commas. */
 bool arguments_pids(const struct arguments *arguments, struct vector *pids, struct error *error);

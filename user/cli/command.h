@@ -42,3 +42,12 @@ struct command {
 
 /* NULL past the last. */
 const struct command *command_at(size_t index);
+
+/* The command's own groups, then the one that all commands share, then NULL. */
+const struct option_group *command_group_at(const struct command *command, size_t index);
+/* The options of all those groups in turn, then NULL. */
+const struct option_spec *command_option_at(const struct command *command, size_t index);
+
+/* Parses `argv`, which follows the command's name, then answers --help or runs the command.
+ * Returns the exit status. */
+int command_run(const struct command *command, char **argv);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/vector.h"
 #include "profile/profile.h"
 
 enum line_style {
@@ -27,6 +28,8 @@ struct format {
     const char *extension; /* of a default file name, without the dot */
     const char *media_type;
     bool needs_timeline; /* without one, it lays the stacks end to end */
+    bool is_binary;
+    const char *summary;
     /* Errors of the stream itself are left for its owner to find. */
     bool (*write)(const struct profile *profile, const struct format_options *options, FILE *out,
                   struct error *error);
@@ -38,3 +41,8 @@ const struct format *format_at(size_t index);
 const struct format *format_named(const char *name, struct error *error);
 /* NULL unless the extension makes it clear. */
 const struct format *format_for_path(const char *path);
+
+/* Every key that has ticks, as a struct profile_event with no time, in order of labels and then stack. */
+struct vector format_list_samples(const struct profile *profile);
+/* How long so many ticks last. */
+uint64_t format_ticks_to_ns(uint64_t ticks, uint32_t rate);

@@ -1,0 +1,328 @@
+#include "cli/arguments.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/parse.h"
+#include "cli/help.h"
+#include "cli/spelling.h"
+
+struct given_option {
+    const struct option_spec *spec;
+    const char *value; /* NULL for a flag */
+    size_t choice;
+    char origin[64]; /* "--rate" or "PYEBPF_RATE", for messages */
+};
+
+struct arguments {
+    const struct command *command;
+    struct vector given;    /* struct given_option */
+    struct vector operands; /* char *, ending in NULL */
+    struct log log;
+};
+
+static bool find_choice(struct given_option *given, struct error *error)
+{
+    struct spelling spelling = spelling_of(bytes_of_string(given->value));
+    for (const char *choice; (choice = given->spec->choice(given->choice)); given->choice++) {
+        if (strcmp(choice, given->value) == 0)
+            return true;
+        spelling_consider(&spelling, choice);
+    }
+    struct buffer remedy = {0};
+    if (spelling.closest)
+        buffer_printf(&remedy, "Did you mean '%s'? ", spelling.closest);
+    buffer_add_string(&remedy, "Choose ");
+    help_add_choices(&remedy, given->spec);
+    fail(error, ERROR_USAGE, "%s cannot be '%s'", given->origin, given->value);
+    error_remedy(error, "%s.", buffer_string(&remedy));
+    buffer_free(&remedy);
+    return false;
+}
+
+/* `variable` is NULL for an option on the command line. */
+static bool add_option(struct arguments *arguments, const struct option_spec *spec, const char *value,
+                       const char *variable, struct error *error)
+{
+    struct given_option *given = vector_push(&arguments->given);
+    *given = (struct given_option){.spec = spec, .value = value};
+    snprintf(given->origin, sizeof(given->origin), "%s%s", variable ? "" : "--",
+             variable ? variable : spec->name);
+    return !value || spec->value != VALUE_CHOICE || find_choice(given, error);
+}
+
+static bool looks_like_option(const char *word)
+{
+    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
+}
+
+/* The value is `attached`, or else the word after `**at`, which is then consumed. */
+static bool add_valued(struct arguments *arguments, const struct option_spec *spec, const char *attached,
+                       char ***at, struct error *error)
+{
+    const char *value = attached, *next = (*at)[1];
+    if (!value && next && !looks_like_option(next))
+        value = *++*at;
+    if (!value || !*value)
+        return fail(error, ERROR_USAGE, "--%s needs a value: --%s %s", spec->name, spec->name,
+                    help_value_name(spec));
+    return add_option(arguments, spec, value, NULL, error);
+}
+
+static bool fail_unknown(const struct command *command, const char *word, struct error *error)
+{
+    const char *name = word + strspn(word, "-");
+    struct spelling spelling = spelling_of(bytes_of(name, strcspn(name, "=")));
+    for (size_t i = 0; command_option_at(command, i); i++)
+        spelling_consider(&spelling, command_option_at(command, i)->name);
+    fail(error, ERROR_USAGE, "%s has no option '%.*s'", command->name, (int)strcspn(word, "="), word);
+    if (spelling.closest)
+        error_remedy(error, "Did you mean '--%s'?", spelling.closest);
+    return false;
+}
+
+static const struct option_spec *option_named(const struct command *command, struct bytes name)
+{
+    const struct option_spec *spec;
+    for (size_t i = 0; (spec = command_option_at(command, i)); i++)
+        if (bytes_equal(name, bytes_of_string(spec->name)))
+            break;
+    return spec;
+}
+
+static const struct option_spec *option_lettered(const struct command *command, char letter)
+{
+    const struct option_spec *spec;
+    for (size_t i = 0; (spec = command_option_at(command, i)); i++)
+        if (spec->letter == letter)
+            break;
+    return spec;
+}
+
+static bool parse_long(struct arguments *arguments, char ***at, struct error *error)
+{
+    const char *name = **at + 2, *equals = strchr(name, '=');
+    const struct option_spec *spec = option_named(arguments->command, bytes_of(name, strcspn(name, "=")));
+    if (!spec)
+        return fail_unknown(arguments->command, **at, error);
+    if (spec->value != VALUE_NONE)
+        return add_valued(arguments, spec, equals ? equals + 1 : NULL, at, error);
+    if (equals)
+        return fail(error, ERROR_USAGE, "--%s takes no value", spec->name);
+    return add_option(arguments, spec, NULL, NULL, error);
+}
+
+static bool parse_letters(struct arguments *arguments, char ***at, struct error *error)
+{
+    const char *word = **at;
+    /* Or else "-output" would quietly write a file called "utput". */
+    if (word[2] && option_named(arguments->command, bytes_of(word + 1, strcspn(word + 1, "="))))
+        return fail_unknown(arguments->command, word, error);
+    for (const char *letter = word + 1; *letter; letter++) {
+        const struct option_spec *spec = option_lettered(arguments->command, *letter);
+        if (!spec)
+            return fail_unknown(arguments->command, (char[]){'-', *letter, '\0'}, error);
+        if (spec->value != VALUE_NONE)
+            return add_valued(arguments, spec, letter[1] ? letter + 1 + (letter[1] == '=') : NULL, at, error);
+        add_option(arguments, spec, NULL, NULL, error);
+    }
+    return true;
+}
+
+static bool parse_words(struct arguments *arguments, char **argv, struct error *error)
+{
+    bool takes_options = true;
+    for (char **at = argv; *at; at++) {
+        if (!takes_options || (*at)[0] != '-' || !(*at)[1]) {
+            *(char **)vector_push(&arguments->operands) = *at;
+            takes_options = takes_options && !arguments->command->launches;
+        } else if (strcmp(*at, "--") == 0) {
+            takes_options = false;
+        } else if (!((*at)[1] == '-' ? parse_long : parse_letters)(arguments, &at, error)) {
+            return false;
+        }
+    }
+    vector_push(&arguments->operands);
+    return true;
+}
+
+static bool add_flag_variable(struct arguments *arguments, const struct option_spec *spec, const char *value,
+                              const char *variable, struct error *error)
+{
+    static const char *const words[][2] = {{"0", "1"}, {"false", "true"}, {"no", "yes"}, {"off", "on"}};
+    char lower[8] = "";
+    for (size_t i = 0; value[i] && i < sizeof(lower) - 1; i++)
+        lower[i] = (char)tolower((unsigned char)value[i]);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcmp(lower, words[i][0]) == 0)
+            return true;
+        if (strcmp(lower, words[i][1]) == 0)
+            return add_option(arguments, spec, NULL, variable, error);
+    }
+    fail(error, ERROR_USAGE, "%s cannot be '%s'", variable, value);
+    return error_remedy(error, "Set it to true or false.");
+}
+
+static bool parse_environment(struct arguments *arguments, struct error *error)
+{
+    const struct option_spec *spec;
+    for (size_t i = 0; (spec = command_option_at(arguments->command, i)); i++) {
+        char variable[64];
+        snprintf(variable, sizeof(variable), "PYEBPF_%s", spec->name);
+        for (char *at = variable; *at; at++)
+            *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+        const char *value = getenv(variable);
+        if (!value || !*value || arguments_has(arguments, spec->name) || arguments_has(arguments, "help"))
+            continue;
+        if (!(spec->value == VALUE_NONE ? add_flag_variable : add_option)(arguments, spec, value, variable,
+                                                                          error))
+            return false;
+    }
+    return true;
+}
+
+struct arguments *arguments_parse(const struct command *command, char **argv, struct error *error)
+{
+    struct arguments *arguments = xcalloc(1, sizeof(*arguments));
+    *arguments = (struct arguments){
+        .command = command,
+        .given = VECTOR_OF(struct given_option),
+        .operands = VECTOR_OF(char *),
+    };
+    if (!parse_words(arguments, argv, error) ||
+        (command->reads_environment && !parse_environment(arguments, error))) {
+        arguments_destroy(arguments);
+        return NULL;
+    }
+    arguments->log.verbose = arguments_has(arguments, "verbose");
+    return arguments;
+}
+
+void arguments_destroy(struct arguments *arguments)
+{
+    if (!arguments)
+        return;
+    vector_free(&arguments->given);
+    vector_free(&arguments->operands);
+    free(arguments);
+}
+
+static const struct given_option *given_at(const struct arguments *arguments, const char *name, size_t index)
+{
+    for (size_t i = 0; i < arguments->given.count; i++) {
+        const struct given_option *given = vector_at(&arguments->given, i);
+        if (strcmp(given->spec->name, name) == 0 && index-- == 0)
+            return given;
+    }
+    return NULL;
+}
+
+static const struct given_option *last_given(const struct arguments *arguments, const char *name)
+{
+    size_t count = arguments_count(arguments, name);
+    return count ? given_at(arguments, name, count - 1) : NULL;
+}
+
+bool arguments_has(const struct arguments *arguments, const char *name)
+{
+    return given_at(arguments, name, 0) != NULL;
+}
+
+size_t arguments_count(const struct arguments *arguments, const char *name)
+{
+    size_t count = 0;
+    while (given_at(arguments, name, count))
+        count++;
+    return count;
+}
+
+const char *arguments_value(const struct arguments *arguments, const char *name)
+{
+    const struct given_option *given = last_given(arguments, name);
+    return given ? given->value : NULL;
+}
+
+const char *arguments_value_at(const struct arguments *arguments, const char *name, size_t index)
+{
+    const struct given_option *given = given_at(arguments, name, index);
+    return given ? given->value : NULL;
+}
+
+size_t arguments_choice(const struct arguments *arguments, const char *name, size_t otherwise)
+{
+    const struct given_option *given = last_given(arguments, name);
+    return given ? given->choice : otherwise;
+}
+
+char *const *arguments_operands(const struct arguments *arguments)
+{
+    return arguments->operands.items;
+}
+
+const struct log *arguments_log(const struct arguments *arguments)
+{
+    return &arguments->log;
+}
+
+bool arguments_number(const struct arguments *arguments, const char *name, uint64_t least, uint64_t most,
+                      uint64_t *number, struct error *error)
+{
+    const struct given_option *given = last_given(arguments, name);
+    if (!given)
+        return true;
+    uint64_t value;
+    if (!parse_unsigned(given->value, &value) || value < least || value > most) {
+        fail(error, ERROR_USAGE, "%s cannot be '%s'", given->origin, given->value);
+        return error_remedy(error, "Give a whole number from %" PRIu64 " to %" PRIu64 ".", least, most);
+    }
+    *number = value;
+    return true;
+}
+
+bool arguments_duration(const struct arguments *arguments, const char *name, uint64_t *ns,
+                        struct error *error)
+{
+    const struct given_option *given = last_given(arguments, name);
+    if (!given || parse_duration(given->value, ns))
+        return true;
+    if (strcmp(given->value, "unlimited") == 0) {
+        *ns = UINT64_MAX;
+        return true;
+    }
+    fail(error, ERROR_USAGE, "%s cannot be '%s'", given->origin, given->value);
+    return error_remedy(error,
+                        "Give a time above zero and within a year, such as 30, 1.5, 250ms, 30s or 5m.");
+}
+
+static bool add_pid(struct vector *pids, struct bytes text)
+{
+    char *digits = xmemdup(text.data, text.size);
+    uint64_t pid;
+    bool is_valid = parse_unsigned(digits, &pid) && pid > 0 && pid <= INT32_MAX;
+    free(digits);
+    if (!is_valid)
+        return false;
+    for (size_t i = 0; i < pids->count; i++)
+        if (*(uint32_t *)vector_at(pids, i) == pid)
+            return true;
+    *(uint32_t *)vector_push(pids) = (uint32_t)pid;
+    return true;
+}
+
+bool arguments_pids(const struct arguments *arguments, struct vector *pids, struct error *error)
+{
+    const struct given_option *given;
+    for (size_t i = 0; (given = given_at(arguments, "pid", i)); i++) {
+        for (const char *at = given->value; *at;) {
+            size_t size = strcspn(at, ",\n");
+            if (!add_pid(pids, bytes_of(at, size))) {
+                fail(error, ERROR_USAGE, "%s cannot be '%s'", given->origin, given->value);
+                return error_remedy(error, "Give a process id, in decimal or hex. 'pyebpf ps' lists them.");
+            }
+            at += size + (at[size] != '\0');
+        }
+    }
+    return true;
+}

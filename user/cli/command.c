@@ -1,0 +1,50 @@
+#include "cli/command.h"
+
+#include "cli/arguments.h"
+#include "cli/help.h"
+
+static const struct option_group common_options = {
+    "General",
+    (const struct option_spec[]){
+        {.name = "verbose", .letter = 'v', .help = "Explain each step on standard error"},
+        {.name = "help", .letter = 'h', .help = "Show this help"},
+        {0},
+    },
+};
+
+const struct option_group *command_group_at(const struct command *command, size_t index)
+{
+    size_t count = 0;
+    while (command->groups && command->groups[count])
+        count++;
+    if (index < count)
+        return command->groups[index];
+    return index == count ? &common_options : NULL;
+}
+
+const struct option_spec *command_option_at(const struct command *command, size_t index)
+{
+    for (size_t i = 0; command_group_at(command, i); i++)
+        for (const struct option_spec *option = command_group_at(command, i)->options; option->name; option++)
+            if (index-- == 0)
+                return option;
+    return NULL;
+}
+
+int command_run(const struct command *command, char **argv)
+{
+    struct error error;
+    struct arguments *arguments = arguments_parse(command, argv, &error);
+    if (!arguments) {
+        if (!error.remedy[0])
+            error_remedy(&error, "See 'pyebpf %s --help'.", command->name);
+        return error_report(&error);
+    }
+    int status = 0;
+    if (arguments_has(arguments, "help"))
+        help_print_command(command, stdout);
+    else
+        status = command->run(arguments);
+    arguments_destroy(arguments);
+    return status;
+}

@@ -1,0 +1,13 @@
+#include "cli/commands.h"
+
+/* In the order that help lists them. */
+/* clang-format off */
+static const struct command *const commands[] = {
+    NULL,
+};
+/* clang-format on */
+
+const struct command *command_at(size_t index)
+{
+    return index < COUNT_OF(commands) ? commands[index] : NULL;
+}

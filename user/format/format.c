@@ -1,0 +1,100 @@
+#include "format/format.h"
+
+#include <ctype.h>
+
+#include "format/writers.h"
+
+#define FLUSH_SIZE ((size_t)64 * 1024)
+
+static const struct format *const formats[] = {
+    &raw_format,
+};
+
+/* Besides each format's own. */
+static const struct {
+    const char *extension;
+    const struct format *format;
+} other_extensions[] = {
+    {"raw", &raw_format},
+    {"collapsed", &raw_format},
+};
+
+const struct format *format_at(size_t index)
+{
+    return index < COUNT_OF(formats) ? formats[index] : NULL;
+}
+
+const struct format *format_named(const char *name, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcmp(formats[i]->name, name) == 0)
+            return formats[i];
+    struct buffer names = {0};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
+    fail(error, ERROR_USAGE, "unknown format '%s'", name);
+    error_remedy(error, "Choose one of %s.", buffer_string(&names));
+    buffer_free(&names);
+    return NULL;
+}
+
+static bool has_extension(const char *path, const char *extension)
+{
+    size_t path_size = strlen(path), size = strlen(extension);
+    if (path_size <= size || path[path_size - size - 1] != '.')
+        return false;
+    for (size_t i = 0; i < size; i++)
+        if (tolower((unsigned char)path[path_size - size + i]) != extension[i])
+            return false;
+    return true;
+}
+
+const struct format *format_for_path(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (has_extension(path, formats[i]->extension))
+            return formats[i];
+    for (size_t i = 0; i < COUNT_OF(other_extensions); i++)
+        if (has_extension(path, other_extensions[i].extension))
+            return other_extensions[i].format;
+    return NULL;
+}
+
+static int compare_samples(const void *a, const void *b)
+{
+    const struct profile_event *left = a, *right = b;
+    if (left->key.labels != right->key.labels)
+        return left->key.labels < right->key.labels ? -1 : 1;
+    return (left->key.stack > right->key.stack) - (left->key.stack < right->key.stack);
+}
+
+struct vector format_list_samples(const struct profile *profile)
+{
+    struct vector samples = VECTOR_OF(struct profile_event);
+    for (struct map_entry at = {0}; map_next(&profile->counts, &at);) {
+        struct profile_event sample = {.key = *(const struct profile_key *)at.key,
+                                       .ticks = *(uint64_t *)at.value};
+        if (sample.ticks)
+            *(struct profile_event *)vector_push(&samples) = sample;
+    }
+    vector_sort(&samples, compare_samples);
+    return samples;
+}
+
+uint64_t format_ticks_to_ns(uint64_t ticks, uint32_t rate)
+{
+    return ticks / rate * NS_PER_SECOND + ticks % rate * NS_PER_SECOND / rate;
+}
+
+void format_flush(struct buffer *text, FILE *out)
+{
+    if (text->size)
+        fwrite(text->data, 1, text->size, out);
+    buffer_clear(text);
+}
+
+void format_flush_if_full(struct buffer *text, FILE *out)
+{
+    if (text->size >= FLUSH_SIZE)
+        format_flush(text, out);
+}

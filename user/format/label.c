@@ -1,0 +1,93 @@
+#include "format/label.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+static void add_string(struct buffer *out, const struct profile *profile, uint32_t id)
+{
+    text_add_printable(out, intern_get(&profile->strings, id));
+}
+
+uint32_t label_file(const struct profile_frame *frame, const struct format_options *options)
+{
+    bool is_whole = options->full_filenames ? frame->file != EMPTY_STRING : frame->short_file == EMPTY_STRING;
+    return is_whole ? frame->file : frame->short_file;
+}
+
+int32_t label_line(const struct profile_frame *frame, const struct format_options *options)
+{
+    if (options->lines == LINES_NONE)
+        return 0;
+    return MAX(options->lines == LINES_FUNCTION ? frame->first_line : frame->line, 0);
+}
+
+void label_add_frame(struct buffer *out, const struct profile *profile, const struct profile_frame *frame,
+                     const struct format_options *options)
+{
+    uint32_t file = label_file(frame, options);
+    if (frame->name == EMPTY_STRING)
+        buffer_add_string(out, "[unnamed]");
+    add_string(out, profile, frame->name);
+    if (file == EMPTY_STRING)
+        return;
+    buffer_add_string(out, " (");
+    add_string(out, profile, file);
+    if (label_line(frame, options))
+        buffer_printf(out, ":%" PRId32, label_line(frame, options));
+    buffer_add_byte(out, ')');
+}
+
+void label_add_thread(struct buffer *out, const struct profile *profile, const struct profile_labels *labels)
+{
+    buffer_printf(out, "thread (%" PRIu64 ")%s", labels->tid, labels->thread_name ? ": " : "");
+    add_string(out, profile, labels->thread_name);
+}
+
+void label_add_process(struct buffer *out, const struct profile *profile, const struct profile_labels *labels)
+{
+    buffer_printf(out, "process %" PRIu32 ":\"", labels->pid);
+    add_string(out, profile, labels->command_line);
+    buffer_add_byte(out, '"');
+}
+
+const char *label_measure(enum profile_mode mode)
+{
+    static const char *const measures[MODE_COUNT] = {
+        [MODE_CPU] = "CPU time",
+        [MODE_WALL] = "Wall-clock time",
+        [MODE_GIL] = "Time holding the GIL",
+        [MODE_GIL_WAIT] = "Time waiting for the GIL",
+        [MODE_EXCEPTION] = "Time handling exceptions",
+    };
+    return measures[mode];
+}
+
+void label_add_count(struct buffer *out, uint64_t count)
+{
+    char digits[24];
+    int size = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+    for (int i = 0; i < size; i++) {
+        if (i > 0 && (size - i) % 3 == 0)
+            buffer_add_byte(out, ',');
+        buffer_add_byte(out, (uint8_t)digits[i]);
+    }
+}
+
+void label_add_time(struct buffer *out, uint64_t ticks, uint32_t rate)
+{
+    double seconds = (double)ticks / rate;
+    if (seconds < 0.9995)
+        buffer_printf(out, "%.3g ms", seconds * 1000);
+    else
+        buffer_printf(out, "%.2f s", seconds);
+}
+
+void label_add_summary(struct buffer *out, const struct profile_info *info)
+{
+    buffer_printf(out, "%s: ", label_measure(info->mode));
+    label_add_time(out, info->ticks, info->rate);
+    buffer_add_string(out, " in ");
+    label_add_count(out, info->ticks);
+    buffer_printf(out, " sample%s at %" PRIu32 " Hz", info->ticks == 1 ? "" : "s", info->rate);
+}

@@ -1,0 +1,30 @@
+/* How frames, threads, processes and totals read. Whatever these add is printable and on one line. */
+#pragma once
+
+#include "format/format.h"
+
+/* The leaf of a sample that has no frame at all. */
+#define LABEL_NO_FRAMES "[no Python frames]"
+
+/* The file, as the options show it: a string of the profile. */
+uint32_t label_file(const struct profile_frame *frame, const struct format_options *options);
+/* The line, as the options show it, or 0. */
+int32_t label_line(const struct profile_frame *frame, const struct format_options *options);
+
+/* "Ledger.post (billing/ledger.py:40)", "deflate (libz.so.1)" or "[gc]". */
+void label_add_frame(struct buffer *out, const struct profile *profile, const struct profile_frame *frame,
+                     const struct format_options *options);
+/* "thread (43): worker" */
+void label_add_thread(struct buffer *out, const struct profile *profile, const struct profile_labels *labels);
+/* "process 41:"python app.py"" */
+void label_add_process(struct buffer *out, const struct profile *profile,
+                       const struct profile_labels *labels);
+
+/* What the ticks measure, such as "CPU time". */
+const char *label_measure(enum profile_mode mode);
+/* "1,204" */
+void label_add_count(struct buffer *out, uint64_t count);
+/* "250 ms" or "12.04 s" */
+void label_add_time(struct buffer *out, uint64_t ticks, uint32_t rate);
+/* "CPU time: 12.04 s in 1,204 samples at 100 Hz" */
+void label_add_summary(struct buffer *out, const struct profile_info *info);

@@ -1,0 +1,52 @@
+/* Folded stacks: one a line, root first, joined by semicolons, then a count. */
+#include <inttypes.h>
+
+#include "format/tree.h"
+#include "format/writers.h"
+
+static void add_frame(struct buffer *line, struct bytes label)
+{
+    if (line->size)
+        buffer_add_byte(line, ';');
+    for (const char *at = (const char *)label.data; *at;) {
+        size_t size = strcspn(at, ";");
+        buffer_add(line, at, size);
+        if (at[size])
+            buffer_add_string(line, "\\x3b");
+        at += size + (at[size] != '\0');
+    }
+}
+
+static bool write_raw(const struct profile *profile, const struct format_options *options, FILE *out,
+                      struct error *error)
+{
+    (void)error;
+    struct tree tree;
+    tree_build(&tree, profile, options);
+    struct buffer line = {0};
+    struct vector starts = VECTOR_OF(size_t); /* by depth: the size of the line above a node's children */
+    vector_push(&starts);
+    for (uint32_t id = TREE_ROOT; (id = tree_next(&tree, id, true)) != TREE_ROOT && !ferror(out);) {
+        const struct tree_node *node = tree_node(&tree, id);
+        vector_resize(&starts, node->depth);
+        line.size = *(size_t *)vector_at(&starts, node->depth - 1);
+        add_frame(&line, tree_label(&tree, node->label));
+        *(size_t *)vector_push(&starts) = line.size;
+        if (node->own) {
+            buffer_printf(&line, " %" PRIu64 "\n", node->own);
+            fwrite(line.data, 1, line.size, out);
+        }
+    }
+    vector_free(&starts);
+    buffer_free(&line);
+    tree_free(&tree);
+    return true;
+}
+
+const struct format raw_format = {
+    .name = "raw",
+    .extension = "folded",
+    .media_type = "text/plain; charset=utf-8",
+    .summary = "Folded stacks, one a line",
+    .write = write_raw,
+};

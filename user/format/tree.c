@@ -1,0 +1,199 @@
+#include "format/tree.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "format/label.h"
+
+struct edge {
+    uint32_t parent;
+    uint32_t label;
+};
+
+/* Where a stack of the profile went the last time it was placed. */
+struct placement {
+    uint32_t base; /* the node of its thread or process */
+    uint32_t node; /* TREE_ROOT if it has not been placed */
+};
+
+struct builder {
+    struct tree *tree;
+    const struct profile *profile;
+    const struct format_options *options;
+    struct map children;          /* struct edge to a node */
+    uint32_t *frame_labels;       /* for each frame, its label plus one */
+    struct placement *placements; /* for each stack */
+    struct vector path;           /* scratch: frames still to place, leaf first */
+    struct buffer text;           /* scratch: a label */
+};
+
+/* Interns the scratch text, and empties it. */
+static uint32_t take_label(struct builder *builder, enum profile_frame_kind kind)
+{
+    uint32_t label = intern_add(&builder->tree->labels, buffer_bytes(&builder->text));
+    if (label == builder->tree->kinds.count)
+        *(uint8_t *)vector_push(&builder->tree->kinds) = (uint8_t)kind;
+    buffer_clear(&builder->text);
+    return label;
+}
+
+static uint32_t frame_label(struct builder *builder, uint32_t id)
+{
+    if (!builder->frame_labels[id]) {
+        const struct profile_frame *frame = profile_frame(builder->profile, id);
+        label_add_frame(&builder->text, builder->profile, frame, builder->options);
+        builder->frame_labels[id] = take_label(builder, frame->kind) + 1;
+    }
+    return builder->frame_labels[id] - 1;
+}
+
+static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t label)
+{
+    struct tree *tree = builder->tree;
+    uint32_t *child = map_insert(&builder->children, &(struct edge){parent, label}, NULL);
+    if (*child == TREE_ROOT) {
+        *child = (uint32_t)tree->nodes.count;
+        struct tree_node *node = vector_push(&tree->nodes);
+        *node =
+            (struct tree_node){.parent = parent, .label = label, .depth = tree_node(tree, parent)->depth + 1};
+    }
+    return *child;
+}
+
+static uint32_t place_labels(struct builder *builder, uint32_t id)
+{
+    const struct profile_labels *labels = profile_labels(builder->profile, id);
+    uint32_t node = TREE_ROOT;
+    if (builder->options->processes && labels->pid) {
+        label_add_process(&builder->text, builder->profile, labels);
+        node = child_of(builder, node, take_label(builder, PROFILE_FRAME_MARKER));
+    }
+    if (builder->options->threads && (labels->tid || labels->thread_name)) {
+        label_add_thread(&builder->text, builder->profile, labels);
+        node = child_of(builder, node, take_label(builder, PROFILE_FRAME_MARKER));
+    }
+    return node;
+}
+
+static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t stack)
+{
+    uint32_t node = base;
+    for (; stack != EMPTY_STACK; stack = profile_stack(builder->profile, stack)->caller) {
+        const struct placement *known = &builder->placements[stack];
+        if (known->node != TREE_ROOT && known->base == base) {
+            node = known->node;
+            break;
+        }
+        *(uint32_t *)vector_push(&builder->path) = stack;
+    }
+    while (builder->path.count) {
+        stack = *(uint32_t *)vector_at(&builder->path, --builder->path.count);
+        node = child_of(builder, node, frame_label(builder, profile_stack(builder->profile, stack)->frame));
+        builder->placements[stack] = (struct placement){base, node};
+    }
+    if (node != TREE_ROOT)
+        return node;
+    buffer_add_string(&builder->text, LABEL_NO_FRAMES);
+    return child_of(builder, node, take_label(builder, PROFILE_FRAME_MARKER));
+}
+
+/* Samples come grouped by their labels, so one placement for each stack is memory enough. */
+static void place_samples(struct builder *builder)
+{
+    struct vector samples = format_list_samples(builder->profile);
+    const struct profile_event *sample = samples.items;
+    uint32_t base = TREE_ROOT;
+    for (size_t i = 0; i < samples.count; i++) {
+        if (i == 0 || sample[i].key.labels != sample[i - 1].key.labels)
+            base = place_labels(builder, sample[i].key.labels);
+        uint32_t node = place_stack(builder, base, sample[i].key.stack);
+        tree_node(builder->tree, node)->own += sample[i].ticks;
+    }
+    vector_free(&samples);
+}
+
+struct ranked_label {
+    const uint8_t *text;
+    uint32_t label;
+};
+
+static int compare_labels_backwards(const void *a, const void *b)
+{
+    const struct ranked_label *left = a, *right = b;
+    return strcmp((const char *)right->text, (const char *)left->text);
+}
+
+/* Sorts the labels, not the nodes: each node is then put in front of its siblings, last label first. */
+static void link_siblings(struct tree *tree)
+{
+    uint32_t *with_label = xcalloc(tree->labels.count, sizeof(*with_label));
+    for (uint32_t id = 1; id < tree->nodes.count; id++) {
+        struct tree_node *node = tree_node(tree, id);
+        node->next_sibling = with_label[node->label];
+        with_label[node->label] = id;
+    }
+    struct ranked_label *ranks = xcalloc(tree->labels.count, sizeof(*ranks));
+    for (uint32_t label = 0; label < tree->labels.count; label++)
+        ranks[label] = (struct ranked_label){tree_label(tree, label).data, label};
+    qsort(ranks, tree->labels.count, sizeof(*ranks), compare_labels_backwards);
+    for (uint32_t rank = 0; rank < tree->labels.count; rank++) {
+        for (uint32_t id = with_label[ranks[rank].label], next; id != TREE_ROOT; id = next) {
+            struct tree_node *node = tree_node(tree, id), *parent = tree_node(tree, node->parent);
+            next = node->next_sibling;
+            node->next_sibling = parent->first_child;
+            parent->first_child = id;
+        }
+    }
+    free(ranks);
+    free(with_label);
+}
+
+static void add_up_totals(struct tree *tree)
+{
+    for (uint32_t id = (uint32_t)tree->nodes.count - 1; id != TREE_ROOT; id--) {
+        struct tree_node *node = tree_node(tree, id);
+        node->total += node->own;
+        tree_node(tree, node->parent)->total += node->total;
+    }
+}
+
+void tree_build(struct tree *tree, const struct profile *profile, const struct format_options *options)
+{
+    *tree = (struct tree){.nodes = VECTOR_OF(struct tree_node), .kinds = VECTOR_OF(uint8_t)};
+    struct builder builder = {
+        .tree = tree,
+        .profile = profile,
+        .options = options,
+        .children = MAP_OF(struct edge, uint32_t),
+        .frame_labels = xcalloc(profile->frames.count, sizeof(*builder.frame_labels)),
+        .placements = xcalloc(profile->stacks.count, sizeof(*builder.placements)),
+        .path = VECTOR_OF(uint32_t),
+    };
+    vector_push(&tree->nodes);
+    buffer_add_string(&builder.text, "all");
+    take_label(&builder, PROFILE_FRAME_MARKER);
+    place_samples(&builder);
+    map_free(&builder.children);
+    free(builder.frame_labels);
+    free(builder.placements);
+    vector_free(&builder.path);
+    buffer_free(&builder.text);
+    link_siblings(tree);
+    add_up_totals(tree);
+}
+
+void tree_free(struct tree *tree)
+{
+    vector_free(&tree->nodes);
+    intern_free(&tree->labels);
+    vector_free(&tree->kinds);
+}
+
+uint32_t tree_next(const struct tree *tree, uint32_t id, bool descend)
+{
+    if (descend && tree_node(tree, id)->first_child != TREE_ROOT)
+        return tree_node(tree, id)->first_child;
+    while (id != TREE_ROOT && tree_node(tree, id)->next_sibling == TREE_ROOT)
+        id = tree_node(tree, id)->parent;
+    return tree_node(tree, id)->next_sibling;
+}

@@ -1,0 +1,47 @@
+/* A profile's stacks as they are shown: frames that read the same are one, and siblings are in order. */
+#pragma once
+
+#include "base/vector.h"
+#include "format/format.h"
+
+/* Never a child or a sibling, so it also stands for "none". */
+#define TREE_ROOT 0
+
+struct tree_node {
+    uint32_t parent; /* less than the node's own id */
+    uint32_t label;
+    uint32_t first_child;
+    uint32_t next_sibling;
+    uint32_t depth; /* 0 for the root */
+    uint64_t own;
+    uint64_t total;
+};
+
+struct tree {
+    struct vector nodes;        /* struct tree_node */
+    struct intern_table labels; /* printable */
+    struct vector kinds;        /* for each label, a uint8_t: its enum profile_frame_kind */
+};
+
+/* Every node but the root has ticks. */
+void tree_build(struct tree *tree, const struct profile *profile, const struct format_options *options);
+void tree_free(struct tree *tree);
+
+static inline struct tree_node *tree_node(const struct tree *tree, uint32_t id)
+{
+    return vector_at(&tree->nodes, id);
+}
+
+static inline struct bytes tree_label(const struct tree *tree, uint32_t label)
+{
+    return intern_get(&tree->labels, label);
+}
+
+static inline enum profile_frame_kind tree_kind(const struct tree *tree, uint32_t label)
+{
+    return *(uint8_t *)vector_at(&tree->kinds, label);
+}
+
+/* Depth first: the node after `id`, or TREE_ROOT after the last. Without `descend`, its subtree is skipped.
+ */
+uint32_t tree_next(const struct tree *tree, uint32_t id, bool descend);
