@@ -115,6 +115,11 @@ void image_close(struct image *image)
     free(image);
 }
 
+bool image_is_in_memory(const struct image *image)
+{
+    return image->fd < 0;
+}
+
 enum image_format image_format(const struct image *image)
 {
     return image->format;
@@ -143,6 +148,13 @@ const struct image_segment *image_segment(const struct image *image, size_t inde
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address)
 {
     return image->reader->find_symbol(image, name, address);
+}
+
+bool image_find_export(struct image *image, const char *name, uint64_t *address)
+{
+    if (image->reader->find_export)
+        return image->reader->find_export(image, name, address);
+    return image_find_symbol(image, name, address);
 }
 
 bool image_find_section(struct image *image, const char *name, struct image_range *range)

@@ -48,6 +48,7 @@ struct image *image_open_file(int fd, enum image_cpu cpu, struct error *error);
 struct image *image_open_memory(struct image_memory memory, uint64_t header_address, struct error *error);
 void image_close(struct image *image);
 
+bool image_is_in_memory(const struct image *image);
 enum image_format image_format(const struct image *image);
 enum image_cpu image_cpu(const struct image *image);
 /* Of the file's first byte. Subtract it from where that is loaded to get the slide of every address. */
@@ -59,6 +60,8 @@ const struct image_segment *image_segment_at(const struct image *image, uint64_t
 
 /* A defined symbol, by its name in C: Mach-O's leading underscore is added here. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address);
+/* The same, but quick in an image of any size: it may miss a symbol that is not exported. */
+bool image_find_export(struct image *image, const char *name, uint64_t *address);
 /* By its bare name, such as "PyRuntime": ELF's dot is added, and PE's cut to 8 bytes made, here. */
 bool image_find_section(struct image *image, const char *name, struct image_range *range);
 /* The bytes that the image gives this address: those of the file, or of memory for a loaded one.

@@ -16,6 +16,8 @@ struct image_reader {
     void (*close)(struct image *image);
     bool (*find_symbol)(struct image *image, const char *name, uint64_t *address);
     bool (*find_section)(struct image *image, const char *name, struct image_range *range);
+    /* NULL where `find_symbol` is as cheap. */
+    bool (*find_export)(struct image *image, const char *name, uint64_t *address);
 };
 
 extern const struct image_reader elf_reader;
@@ -37,11 +39,6 @@ struct image {
     struct vector segments; /* of struct image_segment */
     void *state;            /* the reader's own; starts as NULL */
 };
-
-static inline bool image_is_in_memory(const struct image *image)
-{
-    return image->fd < 0;
-}
 
 /* All or nothing. `offset` counts from the file's first byte: in the file, or from where that is loaded. */
 bool image_read_raw(struct image *image, uint64_t offset, void *data, size_t size);
