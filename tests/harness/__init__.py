@@ -1,11 +1,11 @@
 """What the end-to-end tests, the rigs and the benchmarks share.
 
-    from harness import each_version, program, record, start
+    from harness import each_version, program, sample, start
 
     @each_version(since="3.11")            # without it, `python` is one ordinary interpreter
     def test_sees_the_loop(python, backend):    # `backend` is "bpf", then "user"
         with start(python, program("spin.py")) as target:
-            profile = record("-p", target.pid, "-d", 0.3, backend=backend)
+            profile = sample(target.pid, 100, backend=backend)
         assert profile.share("spin") > 0.9
 
 The environment can set PYEBPF (the binary), PYEBPF_CACHE, TIMEOUT_SCALE, and STRICT=1, which fails skips.
@@ -14,13 +14,14 @@ The environment can set PYEBPF (the binary), PYEBPF_CACHE, TIMEOUT_SCALE, and ST
 from .interpreters import DEFAULT_VERSION, VERSIONS, Python, each_version, find_python, versions
 from .machine import CACHE, ROOT, Unavailable, cached, conda_env, conda_tool, need_bpf, need_root, skip, tool
 from .processes import TIMEOUT, PidNamespace, Process, program, run, start, wait_until
-from .product import BACKENDS, PYEBPF, pyebpf, record, recording
+from .product import BACKENDS, FAST_RATE, PYEBPF, pyebpf, record, recording, sample
 from .profiles import Frame, Profile, Stack, parse_raw
 
 __all__ = [
     "BACKENDS",
     "CACHE",
     "DEFAULT_VERSION",
+    "FAST_RATE",
     "PYEBPF",
     "ROOT",
     "TIMEOUT",
@@ -45,6 +46,7 @@ __all__ = [
     "record",
     "recording",
     "run",
+    "sample",
     "skip",
     "start",
     "tool",

@@ -12,8 +12,10 @@ from pathlib import Path
 
 from .machine import ROOT, need_root, tool
 
+# How many times slower than an ordinary machine this one is, as under emulation.
+SLOWNESS = float(os.environ.get("TIMEOUT_SCALE", "1"))
 # Seconds after which something is taken to hang. Never a measure of speed.
-TIMEOUT = 60 * float(os.environ.get("TIMEOUT_SCALE", "1"))
+TIMEOUT = 60 * SLOWNESS
 
 
 def program(name):

@@ -3,14 +3,17 @@
 import os
 import signal
 import tempfile
+import time
 from pathlib import Path
 
 from .machine import ROOT, need_bpf
-from .processes import TIMEOUT, Process, run, wait_until
+from .processes import SLOWNESS, TIMEOUT, Process, run, wait_until
 from .profiles import parse_raw
 
 PYEBPF = Path(os.environ.get("PYEBPF") or ROOT / "build" / "pyebpf").resolve()
 BACKENDS = ("bpf", "user")
+# A rate that gathers samples quickly and still leaves the target most of its time.
+FAST_RATE = round(2000 / SLOWNESS)
 
 
 def pyebpf(*arguments, **options):
@@ -49,6 +52,16 @@ class Recording(Process):
         assert self.popen.poll() is None, f"early end of {self}"
         return parse_raw(self.path.read_bytes().decode())
 
+    def gather(self, enough):
+        """Stops once the profile has that many samples or, given a function, satisfies it."""
+        deadline = time.monotonic() + TIMEOUT / 2
+        while True:
+            time.sleep(0.05 * SLOWNESS)
+            profile = self.snapshot()
+            if enough(profile) if callable(enough) else profile.total() >= enough:
+                return self.stop()
+            assert time.monotonic() < deadline, f"only {profile.most_common(20)} came from {self}"
+
     def _handles_sigusr1(self):
         assert self.popen.poll() is None, f"early end of {self}"
         status = dict(
@@ -76,3 +89,9 @@ def record(*arguments, backend, status=0, input=None, timeout=TIMEOUT, **options
     """Runs `pyebpf record` to the end and returns the Profile."""
     with Recording(*arguments, backend=backend, **options) as recorder:
         return recorder.profile(status, input=input, timeout=timeout)
+
+
+def sample(pid, enough, *arguments, backend, rate=FAST_RATE, **options):
+    """Profiles a running process for as long as Recording.gather(enough) takes, however busy the machine."""
+    with Recording("-p", pid, "-r", rate, *arguments, backend=backend, **options) as recorder:
+        return recorder.gather(enough)

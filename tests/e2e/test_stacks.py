@@ -1,0 +1,197 @@
+"""Every stack is one that the program really had."""
+
+import json
+import os
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from harness import FAST_RATE, each_version, program, recording, run, sample, skip, start
+
+CHAINS = {"<module>": {"main"}, "main": {"a1", "b1"}, "a1": {"a2"}, "a2": {"a3"}, "b1": {"b2"}, "b2": {"b3"}}
+
+
+def start_program(python, name, *arguments, **options):
+    return start(python, program(f"stacks/{name}.py"), *arguments, **options)
+
+
+def assert_all(profile, is_right, exact):
+    """The userspace backend reads a stack that keeps moving, so unless it pauses the target 1% may be wrong."""
+    wrong = profile.where(lambda stack: not is_right(stack.without_gc()))
+    assert profile
+    assert wrong.total() <= (0 if exact else profile.total() // 100), f"of {profile.total()}: {wrong}"
+
+
+def follows(calls):
+    def is_right(stack):
+        names = [name.rpartition(".")[2] for name in stack.names]
+        return names[0] == "<module>" and all(callee in calls.get(caller, ()) for caller, callee in pairwise(names))
+
+    return is_right
+
+
+def on_cpu(index):
+    cpus = sorted(os.sched_getaffinity(0))
+    return lambda: os.sched_setaffinity(0, [cpus[index]])
+
+
+def sample_chains(python, backend, *arguments, **options):
+    with start_program(python, "chains", preexec_fn=on_cpu(0), **options) as target:
+        profile = sample(target.pid, 500, *arguments, backend=backend, preexec_fn=on_cpu(-1))
+    assert {"a2", "b2"} <= profile.names
+    return profile
+
+
+def check_lines(python, backend, **options):
+    def callers(stack):
+        return tuple((frame.name, frame.line) for frame in stack[: stack.names.index("hold")])
+
+    with start_program(python, "lines", **options) as target:
+        expected = {tuple(map(tuple, stack)) for stack in json.loads(target.greeting)}
+        profile = sample(target.pid, 400, backend=backend).under("hold")
+    assert len(expected) == 18
+    assert_all(profile, lambda stack: callers(stack) in expected, exact=backend == "bpf")
+    assert expected <= set(map(callers, profile))
+
+
+@pytest.mark.kernel
+@each_version()
+def test_chains_are_never_mixed(python, backend):
+    assert_all(sample_chains(python, backend), follows(CHAINS), exact=backend == "bpf")
+
+
+@each_version("2.7", "3.10", "3.11", "3.12", "3.14t", "3.15")
+def test_blocking_makes_the_userspace_backend_exact(python):
+    assert_all(sample_chains(python, "user", "--blocking"), follows(CHAINS), exact=True)
+
+
+@each_version(since="3.10")
+def test_calls_through_c_add_no_frames(python, backend):
+    calls = {
+        "<module>": {"main"},
+        "main": {"sort", "transform", "instantiate"},
+        "sort": {"key"},
+        "transform": {"double"},
+        "instantiate": {"__init__"},
+    }
+    with start_program(python, "through_c") as target:
+        profile = sample(target.pid, 400, backend=backend)
+    assert {"key", "double", "Point.__init__" if python.at_least("3.11") else "__init__"} <= profile.names
+    assert_all(profile, follows(calls), exact=backend == "bpf")
+
+
+@each_version("3.11", "3.12", "3.13")
+def test_half_made_frames_are_not_named(python, backend):
+    with start_program(python, "lambdas") as target:
+        profile = sample(target.pid, 1500, backend=backend, rate=FAST_RATE * 2)
+    assert "main.<locals>.<lambda>" in profile.names
+    assert_all(profile, follows({"<module>": {"main"}, "main": {"<lambda>"}}), exact=backend == "bpf")
+
+
+def check_short_lived(python, backend, changes):
+    def is_right(stack):
+        caller, work = stack[-2:]
+        name, file, line = map(int, caller.name.split("_")[1:])
+        return work in ((f"work_{name}", f"file_{file}.py", 2 + line), (f"work_{name}", f"file_{file}.py", 1))
+
+    def in_work(profile):
+        return profile.where(lambda stack: any(name.startswith("expect_") for name in stack.without_gc().names[:-1]))
+
+    with start_program(python, "short_lived", changes) as target:
+        profile = sample(target.pid, lambda profile: in_work(profile).total() >= 200, backend=backend)
+    assert_all(in_work(profile), is_right, exact=backend == "bpf")
+
+
+@pytest.mark.kernel
+@each_version()
+def test_a_dead_function_is_never_named(python, backend):
+    check_short_lived(python, backend, "together")
+
+
+@each_version("2.7", "3.10", "3.11", "3.12")
+def test_functions_that_differ_only_in_name_file_or_lines_are_told_apart(python, backend):
+    check_short_lived(python, backend, "one at a time")
+
+
+@pytest.mark.kernel
+@each_version("2.7", "3.9", "3.10", "3.12", "3.14t")
+def test_the_last_line_of_a_huge_function(python, backend):
+    with start_program(python, "long_function") as target:
+        profile = sample(target.pid, 50, backend=backend)
+    assert {stack[1:] for stack in profile} == {(("long", "long.py", 20000),)}
+
+
+@pytest.mark.kernel
+@each_version()
+def test_lines_and_names_are_those_that_python_reports(python, backend):
+    check_lines(python, backend)
+
+
+@each_version("3.14", "3.15")
+def test_the_jit(python, backend):
+    env = {"PYTHON_JIT": 1}
+    if run(python, "-c", "import sys; print(sys._jit.is_enabled())", env=env).stdout != "True\n":
+        skip(f"{python} was built without the JIT")
+    assert_all(sample_chains(python, backend, env=env), follows(CHAINS), exact=backend == "bpf")
+    check_lines(python, backend, env=env)
+
+
+@pytest.mark.kernel
+@each_version()
+def test_late_threads_in_one_function_each_have_their_name_and_line(python, backend):
+    def all_are_busy(profile):
+        return all(profile.where(lambda stack, n=line: stack[-1].line == n).total() >= 10 for line in range(2, 6))
+
+    with (
+        start_program(python, "late_threads") as target,
+        recording("-p", target.pid, "-t", "-r", FAST_RATE, backend=backend) as recorder,
+    ):
+        target.send()
+        profile = recorder.gather(all_are_busy).under("work")
+        tids = set(os.listdir(f"/proc/{target.pid}/task"))
+
+    def is_right(stack):
+        label = re.fullmatch(r"thread \((\d+)\): line-(\d)", stack[0].name)
+        return label and label[1] in tids and stack[-1] == ("work", "work.py", int(label[2]))
+
+    assert len({stack[0] for stack in profile}) == 4
+    # Each thread passes once through the lines above its own.
+    assert profile.where(lambda stack: not is_right(stack)).total() <= 2, profile
+
+
+@pytest.mark.kernel
+@each_version("2.7", "3.10", "3.11", "3.12", "3.13", "3.14t", "3.15")
+def test_8192_frames_are_whole(python, backend):
+    with start_program(python, "deep", 8192) as target:
+        profile = sample(target.pid, 3, backend=backend, rate=FAST_RATE // 20)
+    assert {stack.names for stack in profile.under("spin")} == {("root", *("even", "odd") * 4095, "spin")}
+
+
+@pytest.mark.kernel
+@each_version("3.10", "3.12")
+def test_deeper_stacks_lose_their_root_and_say_so(python, backend):
+    with start_program(python, "deep", 20000) as target:
+        profile = sample(target.pid, 3, backend=backend, rate=FAST_RATE // 20)
+    (names,) = {stack.names for stack in profile.under("spin")}
+    assert len(names) > 8192
+    assert names == ("[truncated]", *(("even", "odd") * 10000)[2 - len(names) :], "spin")
+    assert "truncated" in profile.stderr
+
+
+def is_in_memory(pid, address):
+    with Path(f"/proc/{pid}/pagemap").open("rb", buffering=0) as pagemap:
+        pagemap.seek(address // os.sysconf("SC_PAGESIZE") * 8)
+        return bool(int.from_bytes(pagemap.read(8), "little") >> 63)
+
+
+@pytest.mark.kernel
+@each_version("2.7", "3.10", "3.11", "3.12", "3.15")
+def test_code_that_is_paged_out_in_a_forked_child(python, backend):
+    with start_program(python, "paged_out") as target:
+        child, name, *addresses = target.greeting.split()
+        assert not any(is_in_memory(child, int(address)) for address in addresses)
+        profile = sample(child, 50, backend=backend)
+    assert {stack.names for stack in profile} == {("<module>", name, "spin")}
+    assert {stack[1] for stack in profile} == {(name, name + "_" * 100 + ".py", 1)}

@@ -1,0 +1,42 @@
+"""Compiles a function, runs it and drops it, so that code objects keep sharing an address.
+
+The caller of `work_A`, in `file_B.py`, spinning on line 2 + C, is named `expect_A_B_C`.
+With the argument `together` all three change each time, and otherwise only one of them.
+"""
+
+import itertools
+import os
+import random
+import sys
+
+CHOICES = 5
+
+
+def define(name, source, filename):
+    scope = {"range": range}
+    eval(compile(source, filename, "exec"), scope)
+    return scope.pop(name)
+
+
+def make_caller(traits):
+    name = "expect_%d_%d_%d" % traits
+    return define(name, "def %s(work): work()" % name, "callers.py")
+
+
+def make_work(traits):
+    name = "work_%d" % traits[0]
+    source = "def %s():\n%s for _ in range(5000): pass" % (name, "\n" * traits[2])
+    return define(name, source, "file_%d.py" % traits[1])
+
+
+def main(together):
+    callers = {traits: make_caller(traits) for traits in itertools.product(range(CHOICES), repeat=3)}
+    traits = [0, 0, 0]
+    os.write(1, b"ready\n")
+    while True:
+        for index in range(3) if together else [random.randrange(3)]:
+            traits[index] = (traits[index] + random.randrange(1, CHOICES)) % CHOICES
+        callers[tuple(traits)](make_work(tuple(traits)))
+
+
+main(sys.argv[1] == "together")
