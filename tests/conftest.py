@@ -7,6 +7,20 @@ import pytest
 import harness
 
 
+def pytest_addoption(parser):
+    parser.addoption("--pythons", help="of the tests that take a version, run only these: 3.10,3.14t")
+    parser.addoption("--backends", help="of the tests that take a backend, run only these: bpf,user")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item, name):
+        wanted = config.getoption(f"{name}s")
+        value = item.callspec.params.get(name) if hasattr(item, "callspec") else None
+        return not wanted or value is None or value in wanted.split(",")
+
+    items[:] = [item for item in items if is_wanted(item, "python") and is_wanted(item, "backend")]
+
+
 @pytest.fixture
 def python(request):
     return harness.find_python(getattr(request, "param", harness.DEFAULT_VERSION))
