@@ -1,0 +1,15 @@
+# Benchmarks: each tests/bench/bench_NAME.py is a script that prints Markdown.
+
+BENCH ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))
+
+.PHONY: bench
+
+$(BUILD)/tests/bench/empty_timer: $(BUILD)/tests/bench/empty_timer.o
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ -lbpf -o $@
+
+bench: ready ## Measure pyebpf beside its peers; BENCH=cost CASES='50-frames native' ROUNDS=3 choose
+	$(Q)+$(SUBMAKE) $(BUILD)/tests/bench/empty_timer
+	$(Q)status=0; for name in $(BENCH); do \
+		$(HARNESS) scripts/as-root env ROUNDS='$(ROUNDS)' CASES='$(CASES)' $(PYTHON) tests/bench/bench_$$name.py || status=1; \
+	done; exit $$status

@@ -1,0 +1,106 @@
+"""pyebpf and its peers behind one interface, each on its cheapest output format."""
+
+import contextlib
+import re
+import signal
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import PYEBPF, Process, conda_tool, find_python, run
+
+
+def folded(text):
+    counts = Counter()
+    for line in text.splitlines():
+        stack, _, count = line.rpartition(" ")
+        counts[stack] += int(count)
+    return counts
+
+
+class Profiler:
+    python = None  # the only version that it can profile
+    start_up = 0.3  # seconds in which it is sure to have begun
+
+    def command(self, pid, rate, mode, path):
+        """`mode` is cpu, wall or native."""
+        raise NotImplementedError
+
+    def read(self, path):
+        """The number of samples of each stack, as text."""
+        return folded(path.read_text())
+
+    @contextlib.contextmanager
+    def attached(self, pid, rate, mode="cpu", **options):
+        """After the block, the Process has `stacks` and `peak_megabytes`."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "profile"
+            with Process(*self.command(pid, rate, mode, path), **options) as process:
+                yield process
+                assert process.popen.poll() is None, f"early end of {process}"
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                process.peak_megabytes = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+                process.signal(signal.SIGINT)
+                process.finish(status=None)
+                process.stacks = self.read(path)
+
+
+@dataclass(frozen=True)
+class Pyebpf(Profiler):
+    backend: str = "bpf"
+
+    @property
+    def name(self):
+        return "pyebpf" if self.backend == "bpf" else f"pyebpf --backend {self.backend}"
+
+    def command(self, pid, rate, mode, path):
+        flags = ("--native",) if mode == "native" else ("--mode", mode)
+        return PYEBPF, "record", "--backend", self.backend, "-p", pid, "-r", rate, "-f", "raw", "-o", path, *flags
+
+
+class PySpy(Profiler):
+    name = "py-spy"
+
+    def command(self, pid, rate, mode, path):
+        flags = {"cpu": (), "wall": ("--idle",), "native": ("--native",)}[mode]
+        return conda_tool("py-spy"), "record", "-p", pid, "-r", rate, "-f", "raw", "-o", path, *flags
+
+
+class Austin(Profiler):
+    name = "Austin"
+
+    def command(self, pid, rate, mode, path):
+        flags = ("--sleepless",) if mode == "cpu" else ()
+        return conda_tool("austin"), "-p", pid, "-i", 1000000 // rate, "-o", path, *flags
+
+    def read(self, path):
+        """A line is one sample."""
+        return Counter(line.rpartition(" ")[0] for line in path.read_text().splitlines() if line.startswith("P"))
+
+
+class Tachyon(Profiler):
+    name = "Tachyon"
+    python = "3.15"
+    start_up = 0.7
+
+    def command(self, pid, rate, mode, path):
+        return *self._module(), "attach", "-r", rate, "--mode", mode, "-a", "--binary", "-o", path, pid
+
+    def read(self, path):
+        run(*self._module(), "replay", "--collapsed", "-o", path.with_suffix(".txt"), path)
+        return super().read(path.with_suffix(".txt"))
+
+    def _module(self):
+        return find_python(self.python), "-m", "profiling.sampling"
+
+
+class EmptyProgram(Profiler):
+    name = "an empty BPF program"
+    start_up = 0.1
+
+    def command(self, pid, rate, mode, path):
+        return PYEBPF.parent / "tests/bench/empty_timer", rate
+
+    def read(self, path):
+        """It counts nothing."""
