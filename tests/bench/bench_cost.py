@@ -82,7 +82,11 @@ def measure(case):
                 windows[profiler].append(profiled_window(targets[version], profiler, case.mode))
     for profiler, version in pythons.items():
         noise = median(alone[version])
-        yield profiler, version, [((w.lost - noise) / w.rate * 1e6, w.rate, w.megabytes) for w in windows[profiler]]
+        yield (
+            profiler,
+            version,
+            [((w.lost - noise) / w.rate * 1e6, w.rate, w.megabytes) for w in windows[profiler]],
+        )
 
 
 def rows():
@@ -105,5 +109,14 @@ def rows():
 
 
 if chosen(CASES):
-    header = ("Case", "Profiler", "Python", "µs a sample", "Range", "Times pyebpf", "Hz reached", "Resident MB")
+    header = (
+        "Case",
+        "Profiler",
+        "Python",
+        "µs a sample",
+        "Range",
+        "Times pyebpf",
+        "Hz reached",
+        "Resident MB",
+    )
     print_table(f"The cost of a sample at {RATE:,} Hz, median of {ROUNDS} rounds", header, rows())

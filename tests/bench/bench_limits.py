@@ -63,8 +63,14 @@ def switching():
 
     with start(find_python(), program("bench/switcher.py"), **pinned()) as target:
         for profiler in PROFILERS[:3]:
-            share, switches = map(median, zip(*(slowdown(target, profiler) for _ in range(ROUNDS)), strict=True))
-            yield f"slowdown in wall mode at 100 Hz, {switches:,.0f} switches a second", profiler.name, f"{share:.1%}"
+            share, switches = map(
+                median, zip(*(slowdown(target, profiler) for _ in range(ROUNDS)), strict=True)
+            )
+            yield (
+                f"slowdown in wall mode at 100 Hz, {switches:,.0f} switches a second",
+                profiler.name,
+                f"{share:.1%}",
+            )
 
 
 CASES = {"first-sample": first_sample, "dump": dump, "20-khz": high_rate, "switching": switching}

@@ -56,7 +56,21 @@ class Pyebpf(Profiler):
 
     def command(self, pid, rate, mode, path):
         flags = ("--native",) if mode == "native" else ("--mode", mode)
-        return PYEBPF, "record", "--backend", self.backend, "-p", pid, "-r", rate, "-f", "raw", "-o", path, *flags
+        return (
+            PYEBPF,
+            "record",
+            "--backend",
+            self.backend,
+            "-p",
+            pid,
+            "-r",
+            rate,
+            "-f",
+            "raw",
+            "-o",
+            path,
+            *flags,
+        )
 
 
 class PySpy(Profiler):
@@ -76,7 +90,9 @@ class Austin(Profiler):
 
     def read(self, path):
         """A line is one sample."""
-        return Counter(line.rpartition(" ")[0] for line in path.read_text().splitlines() if line.startswith("P"))
+        return Counter(
+            line.rpartition(" ")[0] for line in path.read_text().splitlines() if line.startswith("P")
+        )
 
 
 class Tachyon(Profiler):

@@ -125,7 +125,9 @@ def test_without_rights_auto_falls_back_and_says_why(as_nobody):
 
 
 def test_without_btf_bpf_is_refused(refusal, without_btf):
-    assert_one_message(refusal("--backend", "bpf", *busy_python(), namespace=without_btf), "BTF", "--backend user")
+    assert_one_message(
+        refusal("--backend", "bpf", *busy_python(), namespace=without_btf), "BTF", "--backend user"
+    )
 
 
 def test_without_btf_auto_falls_back_and_says_why(without_btf):

@@ -83,7 +83,9 @@ def test_ctrl_c_at_a_terminal_reaches_a_launched_program_once(python, backend, t
     def take_terminal():
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
-    with Process(*command, python, program("graceful.py"), stdin=terminal, preexec_fn=take_terminal) as recorder:
+    with Process(
+        *command, python, program("graceful.py"), stdin=terminal, preexec_fn=take_terminal
+    ) as recorder:
         recorder.expect("ready")
         os.write(controller, b"\x03")
         assert recorder.finish(status=7).stdout == f"got [{signal.SIGINT:d}]\n"
@@ -108,7 +110,9 @@ def test_a_reader_of_the_old_file_never_sees_the_new_one(target, backend, tmp_pa
     path = tmp_path / "out"
     path.write_text("old")
     with path.open() as reader:
-        pyebpf("record", "--backend", backend, "-p", target.pid, "-d", 0.3, "-r", 1000, "-f", "raw", "-o", path)
+        pyebpf(
+            "record", "--backend", backend, "-p", target.pid, "-d", 0.3, "-r", 1000, "-f", "raw", "-o", path
+        )
         assert reader.read() == "old"
     assert "spin" in parse_raw(path.read_text()).names
     assert os.listdir(tmp_path) == ["out"]

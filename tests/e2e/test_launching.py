@@ -33,7 +33,9 @@ def test_the_program_inherits_nothing_of_the_profiler(python, backend):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
     alone = run(python, "-c", source, preexec_fn=as_under_nohup)
-    assert record("--", python, "-c", source, backend=backend, preexec_fn=as_under_nohup).stdout == alone.stdout
+    assert (
+        record("--", python, "-c", source, backend=backend, preexec_fn=as_under_nohup).stdout == alone.stdout
+    )
 
 
 @pytest.mark.kernel
@@ -88,7 +90,9 @@ def test_under_sudo_the_program_and_the_profile_belong_to_the_user(backend):
         source += "while time.process_time() < 0.2: pass"
         sudo = {"SUDO_UID": NOBODY, "SUDO_GID": NOBODY, "SUDO_USER": "nobody"}
         command = ("--", sys.executable, "-c", source)
-        result = pyebpf("record", "--backend", backend, "-f", "raw", "-o", "out", *command, env=sudo, cwd=folder)
+        result = pyebpf(
+            "record", "--backend", backend, "-f", "raw", "-o", "out", *command, env=sudo, cwd=folder
+        )
         assert result.stdout.split() == [str(NOBODY)] * 6 + ["False"]
         assert (folder / "out").stat().st_uid == NOBODY
         assert "<module>" in parse_raw((folder / "out").read_text()).names

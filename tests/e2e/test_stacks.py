@@ -18,7 +18,7 @@ def start_program(python, name, *arguments, **options):
 
 
 def assert_all(profile, is_right, exact):
-    """The userspace backend reads a stack that keeps moving, so unless it pauses the target 1% may be wrong."""
+    """The userspace backend reads a moving stack, so unless it pauses the target 1% may be wrong."""
     wrong = profile.where(lambda stack: not is_right(stack.without_gc()))
     assert profile
     assert wrong.total() <= (0 if exact else profile.total() // 100), f"of {profile.total()}: {wrong}"
@@ -27,7 +27,9 @@ def assert_all(profile, is_right, exact):
 def follows(calls):
     def is_right(stack):
         names = [name.rpartition(".")[2] for name in stack.names]
-        return names[0] == "<module>" and all(callee in calls.get(caller, ()) for caller, callee in pairwise(names))
+        return names[0] == "<module>" and all(
+            callee in calls.get(caller, ()) for caller, callee in pairwise(names)
+        )
 
     return is_right
 
@@ -97,7 +99,9 @@ def check_short_lived(python, backend, changes):
         return work in ((f"work_{name}", f"file_{file}.py", 2 + line), (f"work_{name}", f"file_{file}.py", 1))
 
     def in_work(profile):
-        return profile.where(lambda stack: any(name.startswith("expect_") for name in stack.without_gc().names[:-1]))
+        return profile.where(
+            lambda stack: any(name.startswith("expect_") for name in stack.without_gc().names[:-1])
+        )
 
     with start_program(python, "short_lived", changes) as target:
         profile = sample(target.pid, lambda profile: in_work(profile).total() >= 200, backend=backend)
@@ -142,7 +146,9 @@ def test_the_jit(python, backend):
 @each_version()
 def test_late_threads_in_one_function_each_have_their_name_and_line(python, backend):
     def all_are_busy(profile):
-        return all(profile.where(lambda stack, n=line: stack[-1].line == n).total() >= 10 for line in range(2, 6))
+        return all(
+            profile.where(lambda stack, n=line: stack[-1].line == n).total() >= 10 for line in range(2, 6)
+        )
 
     with (
         start_program(python, "late_threads") as target,

@@ -1,0 +1,20 @@
+# A first look, and installation.
+
+INSTALL ?= install
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+
+# $(call install_output,ARGUMENTS,PATH) installs what `pyebpf ARGUMENTS` prints.
+install_output = $(PROGRAM) $(1) > $(BUILD)/printed && $(INSTALL) -D -m 644 $(BUILD)/printed '$(DESTDIR)$(2)'
+
+.PHONY: demo install
+
+demo: ## Install what is missing, build, and make a flame graph of an example
+	$(Q)scripts/install-packages build demo
+	$(Q)+$(SUBMAKE) all
+	$(Q)scripts/as-root $(PROGRAM) record -r 1000 -o $(BUILD)/demo.svg -- $(PYTHON) scripts/demo/sales_report.py
+	@echo 'Open this in a browser: $(abspath $(BUILD)/demo.svg)'
+
+install: $(PROGRAM) ## Install under PREFIX (/usr/local), within DESTDIR if that is set
+	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
+	$(Q)$(INSTALL) -D -m 755 $(PROGRAM) '$(DESTDIR)$(BINDIR)/pyebpf'
