@@ -3,6 +3,7 @@
 /* In the order that help lists them. */
 /* clang-format off */
 static const struct command *const commands[] = {
+    &inspect_command,
     NULL,
 };
 /* clang-format on */

@@ -6,6 +6,7 @@
 
 enum file_verdict {
     FILE_UNSEEN,
+    FILE_SMALL,   /* it has too little data to be CPython */
     FILE_UNNAMED, /* nothing in it is named as in CPython; its contents have not been searched */
     FILE_OTHER,
     FILE_PYTHON,

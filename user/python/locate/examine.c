@@ -166,7 +166,7 @@ bool python_image_examine(struct image *image, struct python_image *python)
     return has_text;
 }
 
-void python_image_explain(const struct python_image *python, const struct log *log)
+void python_image_explain(const char *path, const struct python_image *python, const struct log *log)
 {
     static const struct {
         const char *method;
@@ -176,6 +176,7 @@ void python_image_explain(const struct python_image *python, const struct log *l
         {"section", "there is no PyRuntime section"},
         {"cookie", "no writable segment holds \"" DEBUG_OFFSETS_COOKIE "\""},
     };
+    log_detail(log, "%s: CPython", path);
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         if (python->method && strcmp(python->method, steps[i].method) == 0) {
             log_detail(log, "  %s: the runtime is linked at 0x%" PRIx64, python->method,
@@ -184,6 +185,15 @@ void python_image_explain(const struct python_image *python, const struct log *l
         }
         log_detail(log, "  %s: %s", steps[i].method, steps[i].failure);
     }
+}
+
+void python_image_explain_absence(const char *path, bool is_possible, const struct log *log)
+{
+    log_detail(log, "%s: not CPython%s", path, is_possible ? "" : ": it has too little initialised data");
+    if (!is_possible)
+        return;
+    log_detail(log, "  symbol, section: none leads to a runtime of a known version");
+    log_detail(log, "  cookie, data-scan, heap-scan: not tried, as it lacks the text that every CPython has");
 }
 
 bool python_image_layout(const struct python_image *python, const struct python_build *build,

@@ -35,8 +35,9 @@ struct python_variables python_image_copies(struct image *image);
 
 /* May read all of the image's constants. False if it is not CPython. */
 bool python_image_examine(struct image *image, struct python_image *python);
-/* Logs the outcome of each method, as details. */
-void python_image_explain(const struct python_image *python, const struct log *log);
+/* These log the outcome of each method, as details. */
+void python_image_explain(const char *path, const struct python_image *python, const struct log *log);
+void python_image_explain_absence(const char *path, bool is_possible, const struct log *log);
 /* The build must be `python->build`, or that with a better version. */
 bool python_image_layout(const struct python_image *python, const struct python_build *build,
                          struct python_layout *layout, struct error *error);

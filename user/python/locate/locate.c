@@ -54,12 +54,12 @@ void locator_destroy(struct locator *locator)
 static struct file_facts judge_image(struct image *image, bool thorough, struct python_image *python)
 {
     struct file_facts facts = {.verdict = FILE_OTHER, .header_address = image_header_address(image)};
-    if (python_image_is_possible(image)) {
-        if (!thorough && !python_image_is_named(image))
-            facts.verdict = FILE_UNNAMED;
-        else if (python_image_examine(image, python))
-            return (struct file_facts){.verdict = FILE_PYTHON};
-    }
+    if (!python_image_is_possible(image))
+        facts.verdict = FILE_SMALL;
+    else if (!thorough && !python_image_is_named(image))
+        facts.verdict = FILE_UNNAMED;
+    else if (python_image_examine(image, python))
+        return (struct file_facts){.verdict = FILE_PYTHON};
     facts.copies = python_image_copies(image);
     return facts;
 }
@@ -92,8 +92,7 @@ static void try_python(struct search *search, const struct process_module *modul
                        const struct python_image *python)
 {
     const struct log *log = search->resolver.log;
-    log_detail(log, "%s: holds CPython", module->path);
-    python_image_explain(python, log);
+    python_image_explain(module->path, python, log);
 
     struct python_runtime runtime;
     struct error error;
@@ -129,8 +128,8 @@ static bool try_module(struct search *search, const struct process_module *modul
         note_copies(search, module, &facts);
     if (facts.verdict == FILE_PYTHON)
         try_python(search, module, &python);
-    else if (facts.verdict == FILE_OTHER)
-        log_detail(search->resolver.log, "%s: has none of CPython's symbols, sections or text", module->path);
+    else if (facts.verdict == FILE_OTHER || facts.verdict == FILE_SMALL)
+        python_image_explain_absence(module->path, facts.verdict == FILE_OTHER, search->resolver.log);
     return facts.verdict == FILE_UNNAMED;
 }
 
