@@ -69,7 +69,7 @@ def summarise(orders: list[Order]) -> str:
     for order in orders:
         sales[order.product, order.placed.month].append(order.cents)
     sentences = (
-        f"In month {month}, {product} took {sum(cents)}, give or take {statistics.pstdev(cents):.0f} an order."
+        f"In month {month}, {product} took {sum(cents)}, with a spread of {statistics.pstdev(cents):.0f}."
         for (product, month), cents in sorted(sales.items())
     )
     return textwrap.fill(" ".join(sentences))

@@ -52,6 +52,10 @@ class Archive:
         """What a metapackage stands for."""
         return re.search(r"Depends: (\S+)", self._apt("apt-cache", "depends", package).stdout)[1]
 
+    def with_dependencies(self, packages):
+        plan = self._apt("apt-get", "install", "--simulate", "--no-install-recommends", *packages).stdout
+        return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
+
     def unpack(self, packages, folder, patterns=()):
         """With `patterns`, only the files that match one."""
         folder.mkdir(parents=True, exist_ok=True)

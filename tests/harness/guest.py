@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .debian import Archive
-from .machine import Unavailable, cached, tool
+from .machine import CACHE, ROOT, Unavailable, cached, tool
 from .processes import run
 
 KERNEL_SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
@@ -69,7 +69,7 @@ class Guest:
     cpus: int = 2
     modules: tuple = ()  # loaded before the command starts
     writable: Path | None = None  # a folder whose changes do reach this machine
-    root: Path = Path("/")  # another system's files; this machine's are then under /host
+    root: Path = Path("/")  # another system's files, among which only the project and the cache appear
 
     def run(self, *command, env=None, timeout=1800, echo=False):
         """Returns a subprocess.CompletedProcess. Fails if the guest hangs, or its kernel reports a bug."""
@@ -97,6 +97,7 @@ class Guest:
         shutil.copy(INIT, tree / "init")
         (tree / "command").write_text(script)
         (tree / "writable").write_text(str(self.writable.resolve()) if self.writable else "")
+        (tree / "borrowed").write_text("" if self.root == Path("/") else f"{ROOT}\n{CACHE}\n")
         for index, module in enumerate(module_files(kernel, (*BOOT_MODULES, *self.modules))):
             data = module.read_bytes()
             unpacked = lzma.decompress(data) if module.suffix == ".xz" else data
