@@ -62,8 +62,9 @@ struct frame_record {
 enum sample_flag {
     SAMPLE_HOLDS_GIL = 1 << 0,
     SAMPLE_IN_GC = 1 << 1,
-    SAMPLE_BLOCKED = 1 << 2,  /* off the CPU, waiting for something else */
-    SAMPLE_RUNNABLE = 1 << 3, /* off the CPU, waiting for one */
+    SAMPLE_BLOCKED = 1 << 2,      /* off the CPU, waiting for something else */
+    SAMPLE_RUNNABLE = 1 << 3,     /* off the CPU, waiting for one */
+    SAMPLE_IN_EXCEPTION = 1 << 4, /* only looked for in that mode */
 };
 
 /* Followed by `frame_count` frame_records, leaf first. */
@@ -85,10 +86,10 @@ enum code_part_index {
 };
 
 struct code_part {
-    uint64_t object;    /* its address, to read again what could not be copied */
+    uint64_t object;    /* its address, to read what did not fit */
     uint32_t size;      /* the bytes copied */
     uint16_t unit_size; /* 1, 2 or 4 for characters, 0 for bytes */
-    uint16_t is_whole;  /* 0 if it was unreadable or too long */
+    uint16_t is_whole;  /* 0 if it was too long */
 };
 
 /* Followed by the bytes of each part, back to back. */

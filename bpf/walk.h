@@ -1,0 +1,176 @@
+/* Turns thread states into a sample. See bpf/walk_state.h for what the including file supplies.
+ *
+ * Call walk_begin, then read_state and walk_state for each state of one OS thread, then walk_outcome. */
+#pragma once
+
+#include "bpf/walk_frames.h"
+
+#define MAX_EXCEPTION_DEPTH 32
+#define TYPE_FLAG_EXCEPTION (1U << 30)
+
+WALK_INLINE void walk_begin(struct walk *walk)
+{
+    walk->sample.header.kind = RECORD_SAMPLE;
+    walk->sample.flags = 0;
+    walk->sample.frame_count = 0;
+    walk->result = WALK_NO_FRAMES;
+}
+
+WALK_INLINE bool read_state(struct walk *walk, uint64_t state)
+{
+    walk->state = state;
+    uint64_t size = at_most(walk->target.layout.thread.read_size, LAYOUT_MAX_THREAD_READ);
+    return state % 8 == 0 && walk_read(walk, walk->state_bytes, size, state);
+}
+
+WALK_INLINE uint64_t state_thread_id(const struct walk *walk)
+{
+    return walk->target.layout.thread.id_size == 4 ? STATE_U32(walk, thread_id) : STATE_U64(walk, thread_id);
+}
+
+WALK_INLINE bool state_holds_gil(struct walk *walk)
+{
+    const struct thread_layout *layout = &walk->target.layout.thread;
+    if (is_present(layout->status))
+        return STATE_U32(walk, status) & layout->status_attached;
+    return read_u64(walk, walk->target.anchors.current_thread) == walk->state;
+}
+
+WALK_INLINE bool is_collecting(struct walk *walk, uint64_t interpreter)
+{
+    uint32_t offset = walk->target.layout.interpreter.gc_collecting;
+    uint64_t address = is_present(offset) ? interpreter + offset : walk->target.anchors.gc_collecting;
+    return address && read_u32(walk, address);
+}
+
+/* A handler that has ended leaves NULL or None behind. */
+WALK_INLINE bool is_exception(struct walk *walk, uint64_t object)
+{
+    const struct object_layout *layout = &walk->target.layout.object;
+    return object &&
+           read_u32(walk, read_u64(walk, object + layout->type) + layout->type_flags) & TYPE_FLAG_EXCEPTION;
+}
+
+/* As sys.exc_info() does, looks through the generators that the thread is in. */
+WALK_FUNCTION int state_handles_exception(walk_ref ref)
+{
+    struct walk *walk = walk_of(ref);
+    if (!walk)
+        return false;
+    const struct python_layout *layout = &walk->target.layout;
+    if (!is_present(layout->thread.exc_info))
+        return is_exception(walk, STATE_U64(walk, exc_value));
+    uint64_t item = STATE_U64(walk, exc_info);
+    for (int i = 0; i < MAX_EXCEPTION_DEPTH && item; i++) {
+        if (is_exception(walk, read_u64(walk, item + layout->exc_info.value)))
+            return true;
+        item = read_u64(walk, item + layout->exc_info.previous);
+    }
+    return false;
+}
+
+/* Sets the sample's flags, and gives the segment's. */
+WALK_FUNCTION int examine_state(walk_ref ref)
+{
+    struct walk *walk = walk_of(ref);
+    if (!walk)
+        return 0;
+    const struct thread_layout *layout = &walk->target.layout.thread;
+    if (walk->wanted_flags & SAMPLE_IN_EXCEPTION && state_handles_exception(ref))
+        walk->sample.flags |= SAMPLE_IN_EXCEPTION;
+    if (!state_holds_gil(walk))
+        return is_present(layout->status) && STATE_U32(walk, status) & layout->status_current
+                   ? SEGMENT_CURRENT
+                   : 0;
+    walk->sample.flags |= SAMPLE_HOLDS_GIL;
+    if (is_collecting(walk, STATE_U64(walk, interpreter)))
+        walk->sample.flags |= SAMPLE_IN_GC;
+    return SEGMENT_CURRENT;
+}
+
+WALK_INLINE void end_segment(struct walk *walk)
+{
+    uint32_t id_offset = walk->target.layout.interpreter.id;
+    uint32_t id = 0;
+    if (walk->has_subinterpreters)
+        id = is_present(id_offset) ? read_u32(walk, STATE_U64(walk, interpreter) + id_offset)
+                                   : walk->next_interpreter != 0;
+    uint64_t index = opaque(walk->sample.frame_count);
+    if (index >= SAMPLE_MAX_FRAMES)
+        return;
+    walk->frames[index] =
+        (struct frame_record){walk->entry, id, FRAME_SEGMENT_END << FRAME_KIND_SHIFT | walk->segment_flags};
+    walk->sample.frame_count = index + 1;
+}
+
+/* Appends the frames of the state that read_state last read. False if it has none. */
+WALK_FUNCTION int walk_state(walk_ref ref)
+{
+    struct walk *walk = walk_of(ref);
+    uint64_t frame = walk ? running_frame(walk) : 0;
+    if (!walk || !frame)
+        return false;
+    uint32_t first = walk->sample.frame_count;
+    walk->segment_flags = examine_state(ref);
+    begin_code_epoch(walk, STATE_U64(walk, interpreter));
+    walk_chain(ref, frame);
+
+    /* A chain that breaks at once was caught changing; one that breaks later lies in absent memory. */
+    uint32_t count = walk->sample.frame_count - first;
+    if (walk->segment_flags & SEGMENT_BROKEN && count <= 1) {
+        walk->result = count ? WALK_TORN : WALK_UNREADABLE;
+        return true;
+    }
+    if (count == 0)
+        return false;
+    end_segment(walk);
+    if (walk->result == WALK_NO_FRAMES)
+        walk->result = WALK_DONE;
+    if (first == 0 || !walk->has_subinterpreters || !walk->next_interpreter)
+        walk->sample.thread_id = state_thread_id(walk);
+    return true;
+}
+
+WALK_INLINE enum walk_result walk_outcome(const struct walk *walk)
+{
+    return (enum walk_result)walk->result;
+}
+
+WALK_INLINE uint64_t sample_size(const struct walk *walk)
+{
+    return sizeof(walk->sample) +
+           at_most(walk->sample.frame_count, SAMPLE_MAX_FRAMES) * sizeof(walk->frames[0]);
+}
+
+/* Starts a pass over every thread state of every interpreter. The main interpreter comes last. */
+WALK_INLINE void begin_states(struct walk *walk, uint64_t first_interpreter)
+{
+    walk->next_interpreter = first_interpreter;
+    walk->next_state = 0;
+    walk->has_subinterpreters = false;
+}
+
+enum state_step {
+    STATES_OVER,
+    STATE_WAS_READ,
+    STATE_NOT_YET, /* the step went to the next interpreter, or past a state that was being freed */
+};
+
+/* The caller bounds the number of steps, since the lists can hold anything. */
+WALK_INLINE enum state_step step_through_states(struct walk *walk)
+{
+    const struct interpreter_layout *layout = &walk->target.layout.interpreter;
+    if (walk->next_state) {
+        bool was_read = read_state(walk, walk->next_state);
+        walk->next_state = was_read ? STATE_U64(walk, next) : 0;
+        return was_read ? STATE_WAS_READ : STATE_NOT_YET;
+    }
+    uint64_t interpreter = walk->next_interpreter;
+    if (!interpreter)
+        return STATES_OVER;
+    walk->next_state = read_u64(walk, interpreter + layout->threads_head);
+    walk->next_interpreter = read_u64(walk, interpreter + layout->next);
+    if (walk->next_interpreter)
+        walk->has_subinterpreters = true;
+    return STATE_NOT_YET;
+}

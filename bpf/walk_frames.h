@@ -1,0 +1,160 @@
+/* Follows one thread state's chain of frames. See bpf/walk_state.h. */
+#pragma once
+
+#include "bpf/walk_code.h"
+
+#define FRAME_U64(bytes, offset) FIELD_U64(bytes, LAYOUT_MAX_FRAME_READ, offset)
+#define FRAME_U32(bytes, offset) FIELD_U32(bytes, LAYOUT_MAX_FRAME_READ, offset)
+#define FRAME_U8(bytes, offset) FIELD_U8(bytes, LAYOUT_MAX_FRAME_READ, offset)
+
+/* Their product bounds a chain, entry frames included. Loops are nested because the verifier goes through
+ * every iteration of a loop, but through a function only once. */
+#define FRAMES_PER_RUN 32
+#define RUNS_PER_CHAIN 640
+
+/* An empty data stack's top: past the header of its page-aligned first chunk, and one spare slot. */
+#define EMPTY_DATA_STACK_TOP 32
+
+/* The number of reads is the cost of a sample. Callers lie just below their callees in the data stack, so
+ * one read brings all the frames in a page. Others (generators, entry frames, and every frame before 3.11)
+ * are read one by one. */
+WALK_INLINE const uint8_t *fetch_frame(struct walk *walk, uint64_t frame)
+{
+    if (frame - walk->window_start >= walk->window_frames_end) {
+        uint64_t size = at_most(walk->target.layout.frame.read_size, LAYOUT_MAX_FRAME_READ);
+        if (walk->stack_frame - frame >= WALK_PAGE_SIZE)
+            return walk_read(walk, walk->lone_frame, size, frame) ? walk->lone_frame : NULL;
+        uint64_t offset = opaque(frame) & (WALK_PAGE_SIZE - 1);
+        walk->window_frames_end = 0;
+        if (!walk_read(walk, walk->window, offset + size, frame - offset))
+            return NULL;
+        walk->window_start = frame - offset;
+        walk->window_frames_end = offset + 1;
+    }
+    return walk->window + (frame & (WALK_PAGE_SIZE - 8));
+}
+
+/* In a free-threaded build, a thread may run its own copy of the bytecode. */
+WALK_FUNCTION uint64_t find_bytecode_copy(walk_ref ref, uint64_t code, uint64_t index)
+{
+    struct walk *walk = walk_of(ref);
+    if (!walk)
+        return 0;
+    const struct code_layout *layout = &walk->target.layout.code;
+    return read_u64(walk,
+                    read_u64(walk, code + layout->tlbc) + layout->tlbc_entries + index * sizeof(uint64_t));
+}
+
+WALK_INLINE uint32_t instruction_offset(walk_ref ref, struct walk *walk, const uint8_t *bytes, uint64_t code)
+{
+    const struct frame_layout *layout = &walk->target.layout.frame;
+    uint64_t offset;
+    if (is_present(layout->instruction)) {
+        uint32_t copy = is_present(layout->tlbc_index) ? FRAME_U32(bytes, layout->tlbc_index) : 0;
+        offset = FRAME_U64(bytes, layout->instruction);
+        offset -= copy ? find_bytecode_copy(ref, code, copy) : code + walk->target.layout.code.bytecode;
+    } else {
+        offset = (uint64_t)FRAME_U32(bytes, layout->lasti) << (layout->lasti_shift & 1);
+    }
+    return offset > FRAME_NOT_STARTED ? FRAME_NOT_STARTED : offset;
+}
+
+WALK_INLINE bool end_chain(struct walk *walk, uint32_t segment_flag)
+{
+    walk->segment_flags |= segment_flag;
+    walk->is_chain_over = true;
+    return false;
+}
+
+/* Records the frame at `walk->frame` and moves to its caller. False once the chain is over. */
+WALK_INLINE bool visit_frame(walk_ref ref, struct walk *walk)
+{
+    const struct frame_layout *layout = &walk->target.layout.frame;
+    uint64_t frame = walk->frame;
+    if (!frame)
+        return end_chain(walk, 0);
+    const uint8_t *bytes = frame % 8 ? NULL : fetch_frame(walk, frame);
+    if (!bytes || !walk_accepts_frame(walk, bytes))
+        return end_chain(walk, SEGMENT_BROKEN);
+    walk->frame = FRAME_U64(bytes, layout->previous);
+
+    uint32_t owner = FRAME_OWNER_THREAD;
+    if (is_present(layout->owner)) {
+        walk->last_owner = owner = FRAME_U8(bytes, layout->owner);
+        if (owner >= FRAME_OWNER_FIRST_ENTRY) {
+            if (!walk->entry)
+                walk->entry = frame;
+            return true;
+        }
+        if (owner == FRAME_OWNER_THREAD)
+            walk->stack_frame = frame;
+    }
+
+    uint64_t index = opaque(walk->sample.frame_count);
+    if (index >= SAMPLE_MAX_FRAMES - 1) /* the last is kept for the segment's end */
+        return end_chain(walk, SEGMENT_TRUNCATED);
+    walk->sample.frame_count = index + 1;
+    struct frame_record *record = &walk->frames[index];
+    uint64_t code = FRAME_U64(bytes, layout->code) & ~(uint64_t)layout->code_tag_mask;
+    record->address = code;
+    record->value =
+        (owner & FRAME_OWNER_GENERATOR) << FRAME_KIND_SHIFT | instruction_offset(ref, walk, bytes, code);
+    record->identity = code_identity(ref, walk, code);
+    return true;
+}
+
+_Static_assert((int)FRAME_GENERATOR_CODE == (int)FRAME_OWNER_GENERATOR && FRAME_CODE == 0,
+               "visit_frame takes a frame's kind from its owner");
+
+WALK_FUNCTION int visit_run_of_frames(walk_ref ref)
+{
+    struct walk *walk = walk_of(ref);
+    if (!walk)
+        return false;
+    for (int i = 0; i < FRAMES_PER_RUN; i++)
+        if (!visit_frame(ref, walk))
+            return false;
+    return true;
+}
+
+WALK_INLINE uint64_t running_frame(struct walk *walk)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    if (is_present(layout->thread.frame))
+        return STATE_U64(walk, frame);
+    return read_u64(walk, STATE_U64(walk, cframe) + layout->cframe.current_frame);
+}
+
+/* The interpreter can be caught between making a frame current and linking it to its caller. */
+WALK_INLINE bool chain_reached_root(const struct walk *walk)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    if (layout->frame.root_is_entry)
+        return walk->last_owner >= FRAME_OWNER_FIRST_ENTRY;
+    return walk->last_owner != FRAME_OWNER_GENERATOR ||
+           STATE_U64(walk, datastack_top) % WALK_PAGE_SIZE <= EMPTY_DATA_STACK_TOP;
+}
+
+/* Appends the frames from `frame` down, of the state in `state_bytes`. Sets `entry`, adds to `segment_flags`.
+ */
+WALK_FUNCTION int walk_chain(walk_ref ref, uint64_t frame)
+{
+    struct walk *walk = walk_of(ref);
+    if (!walk)
+        return 0;
+    const struct thread_layout *layout = &walk->target.layout.thread;
+    walk->frame = frame;
+    walk->is_chain_over = false;
+    walk->last_owner = FRAME_OWNER_THREAD;
+    walk->window_frames_end = 0;
+    walk->stack_frame = is_present(layout->datastack_top) ? STATE_U64(walk, datastack_top) : 0;
+    walk->entry = is_present(layout->cframe) ? STATE_U64(walk, cframe) : 0;
+    for (int i = 0; i < RUNS_PER_CHAIN; i++)
+        if (!visit_run_of_frames(ref))
+            break;
+    if (!walk->is_chain_over)
+        walk->segment_flags |= SEGMENT_TRUNCATED;
+    else if (!(walk->segment_flags & SEGMENT_TRUNCATED) && !chain_reached_root(walk))
+        walk->segment_flags |= SEGMENT_BROKEN;
+    return 0;
+}

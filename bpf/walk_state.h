@@ -1,0 +1,90 @@
+/* The stack walk's working memory.
+ *
+ * One walk serves the kernel and userspace. A file that includes bpf/walk.h first defines:
+ *
+ *   walk_ref                           a scalar that names a struct walk, which is all that Linux 5.10 lets
+ *                                      a separately verified function take
+ *   WALK_FUNCTION                      the linkage of such functions
+ *   walk_of(ref)                       the struct walk, or NULL
+ *   walk_read(walk, to, size, address) reads the target; all or nothing
+ *   walk_emit(walk, record, size)      sends a record; false if there was no room
+ *   walk_code_slot(walk, index)        one of CODE_SLOT_COUNT struct code_slot, or NULL
+ *   walk_accepts_frame(walk, bytes)    sees each frame before it is recorded; false if it is torn */
+#pragma once
+
+#include "bpf/layout.h"
+#include "bpf/record.h"
+
+#define WALK_PAGE_SIZE 4096
+/* How much of a name or line table tells it from others where code objects have no version. */
+#define WALK_OBJECT_HEAD 256
+#define CODE_SLOT_COUNT (1 << 17)
+
+/* What is known of the code object at an address. Each word proves itself by a hash of what it stands for,
+ * so slots can be shared between CPUs and processes with no lock, and a collision only costs a second look.
+ */
+struct code_slot {
+    uint64_t described; /* a RECORD_CODE was sent for this identity */
+    uint64_t checked;   /* below a tag, the identity that it had while the code counter stood still */
+};
+
+struct walk_target {
+    struct python_layout layout;
+    struct python_anchors anchors;
+    uint64_t code_salt; /* unique to the incarnation; a new one has all its code described again */
+};
+
+enum walk_result {
+    WALK_DONE,
+    WALK_NO_FRAMES,   /* the thread is not running Python code */
+    WALK_NOT_STARTED, /* the runtime has no interpreter */
+    WALK_UNREADABLE,
+    WALK_TORN,
+};
+
+/* Buffers are longer than what goes in them, so that a masked offset plus a masked size always fits. */
+struct walk {
+    /* Set by the caller. */
+    struct walk_target target;
+    uint32_t wanted_flags; /* the enum sample_flag bits that are worth extra reads */
+
+    /* The thread state being walked. */
+    uint32_t is_chain_over;
+    uint64_t state;
+    uint64_t frame;       /* the next to visit */
+    uint64_t stack_frame; /* the last one seen in the thread's data stack */
+    uint64_t entry;       /* an address on the C stack within this state's calls */
+    uint64_t code_epoch;  /* changes whenever a code object's address may have been reused */
+    uint32_t last_owner;
+    uint32_t segment_flags;
+
+    /* A copy of part of the data stack, where frames lie back to back. */
+    uint64_t window_start;
+    uint64_t window_frames_end; /* frames that start at a lesser offset are whole */
+
+    /* The search through interpreters and their thread states. */
+    uint64_t next_interpreter;
+    uint64_t next_state;
+    uint64_t thread_pointer;
+    uint64_t stack_pointer;
+    uint32_t has_subinterpreters;
+    uint32_t result;
+
+    /* Neighbouring frames mostly share a file. */
+    uint64_t last_filename;
+    uint64_t last_filename_digest;
+
+    uint64_t word;
+    uint8_t state_bytes[LAYOUT_MAX_THREAD_READ];
+    uint8_t code_bytes[LAYOUT_MAX_CODE_READ];
+    uint8_t object_bytes[WALK_OBJECT_HEAD];
+    uint8_t lone_frame[LAYOUT_MAX_FRAME_READ];
+    uint8_t window[2 * WALK_PAGE_SIZE];
+
+    struct code_record code;
+    uint8_t code_parts[2 * CODE_MAX_TEXT + CODE_MAX_LINETABLE];
+
+    /* The caller fills in the header, the time and the tid. */
+    struct sample_record sample;
+    struct frame_record frames[SAMPLE_MAX_FRAMES];
+};

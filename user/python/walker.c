@@ -1,0 +1,126 @@
+#include "python/walker.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+struct walker {
+    struct walk walk; /* first, so that the walk's address is the walker's */
+    struct walker_hooks hooks;
+    uint64_t walk_count;
+    struct code_slot code_slots[CODE_SLOT_COUNT];
+};
+
+typedef struct walk *walk_ref;
+#define WALK_FUNCTION static
+
+static struct walk *walk_of(walk_ref ref)
+{
+    return ref;
+}
+
+static bool walk_read(struct walk *walk, void *to, size_t size, uint64_t address)
+{
+    const struct walker_hooks *hooks = &((struct walker *)walk)->hooks;
+    return size == 0 || hooks->read(hooks->context, address, to, size);
+}
+
+static bool walk_emit(struct walk *walk, const struct code_record *record, size_t size)
+{
+    const struct walker_hooks *hooks = &((struct walker *)walk)->hooks;
+    hooks->describe(hooks->context, record, size);
+    return true;
+}
+
+static struct code_slot *walk_code_slot(struct walk *walk, size_t index)
+{
+    return &((struct walker *)walk)->code_slots[index];
+}
+
+static bool walk_accepts_frame(struct walk *walk, const uint8_t *bytes)
+{
+    const struct walker_hooks *hooks = &((struct walker *)walk)->hooks;
+    return !hooks->accept_frame || hooks->accept_frame(hooks->context, walk->frame, bytes);
+}
+
+#include "bpf/walk.h"
+
+struct walker *walker_create(struct walker_hooks hooks)
+{
+    struct walker *walker = xcalloc(1, sizeof(*walker));
+    walker->hooks = hooks;
+    return walker;
+}
+
+void walker_destroy(struct walker *walker)
+{
+    free(walker);
+}
+
+void walker_select(struct walker *walker, const struct python_runtime *runtime, struct record_header process,
+                   uint64_t code_salt)
+{
+    walker->walk.target = (struct walk_target){runtime->layout, runtime->anchors, mix(1, code_salt)};
+    walker->walk.sample.header = process;
+}
+
+void walker_want_exceptions(struct walker *walker)
+{
+    walker->walk.wanted_flags |= SAMPLE_IN_EXCEPTION;
+}
+
+static uint64_t state_native_thread_id(const struct walk *walk)
+{
+    const struct thread_layout *layout = &walk->target.layout.thread;
+    if (!is_present(layout->native_thread_id))
+        return 0;
+    return layout->id_size == 4 ? STATE_U32(walk, native_thread_id) : STATE_U64(walk, native_thread_id);
+}
+
+void walker_list_states(struct walker *walker, struct vector *states)
+{
+    struct walk *walk = &walker->walk;
+    begin_states(walk, read_u64(walk, walk->target.anchors.interpreters_head));
+    enum state_step step = STATE_NOT_YET;
+    for (int i = 0; i < WALKER_MAX_STATES && step != STATES_OVER; i++) {
+        step = step_through_states(walk);
+        if (step != STATE_WAS_READ)
+            continue;
+        *(struct walker_state *)vector_push(states) = (struct walker_state){
+            .address = walk->state,
+            .interpreter = STATE_U64(walk, interpreter),
+            .thread_id = state_thread_id(walk),
+            .native_thread_id = state_native_thread_id(walk),
+            .next_interpreter = walk->next_interpreter,
+            .has_subinterpreters = walk->has_subinterpreters,
+        };
+    }
+}
+
+enum walk_result walker_walk(struct walker *walker, const struct walker_state *states, size_t count,
+                             struct sample_record **sample, size_t *size)
+{
+    struct walk *walk = &walker->walk;
+    walk_begin(walk);
+    walk->sample.time_ns = ++walker->walk_count; /* the walk only needs it to differ each time */
+    for (const struct walker_state *state = states; state < states + count; state++) {
+        if (!read_state(walk, state->address) || STATE_U64(walk, interpreter) != state->interpreter ||
+            state_thread_id(walk) != state->thread_id)
+            continue;
+        walk->next_interpreter = state->next_interpreter;
+        walk->has_subinterpreters = state->has_subinterpreters;
+        walk_state(walk);
+    }
+    *sample = &walk->sample;
+    *size = sample_size(walk);
+    return walk_outcome(walk);
+}
+
+bool walker_describe_code(struct walker *walker, uint64_t address)
+{
+    struct walk *walk = &walker->walk;
+    walk->last_filename = 0;
+    walk->last_filename_digest = 0;
+    uint32_t identity = identify_code(walk, walk, address);
+    return identity && describe_code(walk, address, identity);
+}

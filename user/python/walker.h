@@ -1,0 +1,50 @@
+/* The kernel's stack walk (bpf/walk.h), run in userspace over any way of reading the target. */
+#pragma once
+
+#include "base/vector.h"
+#include "bpf/walk_state.h"
+#include "python/locate.h"
+
+/* Threads and interpreters past this many, together, are not seen. */
+#define WALKER_MAX_STATES 32768
+
+struct walker_hooks {
+    bool (*read)(void *context, uint64_t address, void *data, size_t size);
+    /* Gets a RECORD_CODE for each code object that is new to this walker. */
+    void (*describe)(void *context, const struct code_record *record, size_t size);
+    /* May be NULL. Sees each frame, entry frames too, leaf first; `bytes` holds the layout's `read_size`.
+     * False ends the chain as broken. */
+    bool (*accept_frame)(void *context, uint64_t address, const uint8_t *bytes);
+    void *context;
+};
+
+struct walker_state {
+    uint64_t address;
+    uint64_t interpreter;
+    uint64_t thread_id;
+    uint64_t native_thread_id; /* 0 before 3.11 */
+    uint64_t next_interpreter; /* 0 for a state of the main interpreter */
+    bool has_subinterpreters;
+};
+
+struct walker;
+
+struct walker *walker_create(struct walker_hooks hooks);
+void walker_destroy(struct walker *walker);
+
+/* Chooses the process. Code is described once for each `code_salt`, which must differ between processes. */
+void walker_select(struct walker *walker, const struct python_runtime *runtime, struct record_header process,
+                   uint64_t code_salt);
+/* Also finds out whether each thread is handling an exception. */
+void walker_want_exceptions(struct walker *walker);
+
+/* Appends a struct walker_state for each thread state of each interpreter. */
+void walker_list_states(struct walker *walker, struct vector *states);
+
+/* Walks the states of one OS thread into one sample. A state that is no longer that thread's is skipped.
+ * On WALK_DONE the sample is whole but for its time, tid and ticks, and valid until the next call. */
+enum walk_result walker_walk(struct walker *walker, const struct walker_state *states, size_t count,
+                             struct sample_record **sample, size_t *size);
+
+/* Describes the code object at this address, whether or not it is new. */
+bool walker_describe_code(struct walker *walker, uint64_t address);
