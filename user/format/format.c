@@ -7,7 +7,9 @@
 #define FLUSH_SIZE ((size_t)64 * 1024)
 
 static const struct format *const formats[] = {
+    &flamegraph_format,
     &raw_format,
+    &pprof_format,
 };
 
 /* Besides each format's own. */
@@ -17,6 +19,7 @@ static const struct {
 } other_extensions[] = {
     {"raw", &raw_format},
     {"collapsed", &raw_format},
+    {"pprof", &pprof_format},
 };
 
 const struct format *format_at(size_t index)
@@ -79,6 +82,14 @@ struct vector format_list_samples(const struct profile *profile)
     }
     vector_sort(&samples, compare_samples);
     return samples;
+}
+
+double format_base_scale(const struct profile *profile, const struct format_options *options)
+{
+    const struct profile_info *base = &options->base->info;
+    if (options->normalize && base->ticks)
+        return (double)profile->info.ticks / (double)base->ticks;
+    return (double)profile->info.rate / base->rate;
 }
 
 uint64_t format_ticks_to_ns(uint64_t ticks, uint32_t rate)

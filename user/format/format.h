@@ -21,6 +21,8 @@ struct format_options {
     /* Appends the text of a frame's source file to `text`. Without this hook no source is shown. */
     bool (*read_source)(void *context, const char *path, struct buffer *text);
     void *source_context;
+    const struct profile *base; /* show the change from this profile, in formats that can */
+    bool normalize;             /* compare shares of the whole with it, and not times */
 };
 
 struct format {
@@ -29,6 +31,7 @@ struct format {
     const char *media_type;
     bool needs_timeline; /* without one, it lays the stacks end to end */
     bool is_binary;
+    bool can_compare; /* heeds format_options.base */
     const char *summary;
     /* Errors of the stream itself are left for its owner to find. */
     bool (*write)(const struct profile *profile, const struct format_options *options, FILE *out,
@@ -44,5 +47,7 @@ const struct format *format_for_path(const char *path);
 
 /* Every key that has ticks, as a struct profile_event with no time, in order of labels and then stack. */
 struct vector format_list_samples(const struct profile *profile);
+/* What a tick of the base is worth in ticks of the profile. */
+double format_base_scale(const struct profile *profile, const struct format_options *options);
 /* How long so many ticks last. */
 uint64_t format_ticks_to_ns(uint64_t ticks, uint32_t rate);

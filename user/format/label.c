@@ -1,6 +1,7 @@
 #include "format/label.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/text.h"
 
@@ -51,6 +52,32 @@ void label_add_process(struct buffer *out, const struct profile *profile, const 
     buffer_add_byte(out, '"');
 }
 
+void label_add_markup(struct buffer *out, struct bytes text)
+{
+    struct buffer printable = {0};
+    text_add_printable(&printable, text);
+    for (const char *at = buffer_string(&printable); *at; at++) {
+        if (*at == '<' || *at == '>')
+            buffer_add_string(out, *at == '<' ? "&lt;" : "&gt;");
+        else if (*at == '&' || *at == '"')
+            buffer_add_string(out, *at == '&' ? "&amp;" : "&quot;");
+        else
+            buffer_add_byte(out, (uint8_t)*at);
+    }
+    buffer_free(&printable);
+}
+
+const char *label_kind(enum profile_frame_kind kind)
+{
+    static const char *const names[] = {
+        [PROFILE_FRAME_PYTHON] = "Python",
+        [PROFILE_FRAME_NATIVE] = "Native",
+        [PROFILE_FRAME_KERNEL] = "Kernel",
+        [PROFILE_FRAME_MARKER] = "Marker",
+    };
+    return names[kind];
+}
+
 const char *label_measure(enum profile_mode mode)
 {
     static const char *const measures[MODE_COUNT] = {
@@ -74,13 +101,38 @@ void label_add_count(struct buffer *out, uint64_t count)
     }
 }
 
-void label_add_time(struct buffer *out, uint64_t ticks, uint32_t rate)
+static void add_seconds(struct buffer *out, double seconds)
 {
-    double seconds = (double)ticks / rate;
     if (seconds < 0.9995)
         buffer_printf(out, "%.3g ms", seconds * 1000);
     else
         buffer_printf(out, "%.2f s", seconds);
+}
+
+void label_add_time(struct buffer *out, uint64_t ticks, uint32_t rate)
+{
+    add_seconds(out, (double)ticks / rate);
+}
+
+void label_add_change(struct buffer *out, double ticks, uint32_t rate)
+{
+    buffer_add_byte(out, ticks < 0 ? '-' : '+');
+    add_seconds(out, fabs(ticks) / rate);
+}
+
+static void add_losses(struct buffer *out, const struct profile_info *info)
+{
+    const char *separator = "";
+    for (int reason = 0; reason < LOSS_REASON_COUNT; reason++) {
+        if (!info->losses[reason])
+            continue;
+        buffer_add_string(out, separator);
+        label_add_count(out, info->losses[reason]);
+        buffer_add_byte(out, ' ');
+        for (const char *at = profile_loss_name(reason); *at; at++)
+            buffer_add_byte(out, *at == '_' ? ' ' : (uint8_t)*at);
+        separator = ", ";
+    }
 }
 
 void label_add_summary(struct buffer *out, const struct profile_info *info)
@@ -90,4 +142,9 @@ void label_add_summary(struct buffer *out, const struct profile_info *info)
     buffer_add_string(out, " in ");
     label_add_count(out, info->ticks);
     buffer_printf(out, " sample%s at %" PRIu32 " Hz", info->ticks == 1 ? "" : "s", info->rate);
+    struct buffer losses = {0};
+    add_losses(&losses, info);
+    if (losses.size)
+        buffer_printf(out, " (losses: %s)", buffer_string(&losses));
+    buffer_free(&losses);
 }

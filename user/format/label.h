@@ -5,6 +5,8 @@
 
 /* The leaf of a sample that has no frame at all. */
 #define LABEL_NO_FRAMES "[no Python frames]"
+/* Parts a waiter's frames from the holder's. */
+#define LABEL_GIL_HOLDER "[GIL held by]"
 
 /* The file, as the options show it: a string of the profile. */
 uint32_t label_file(const struct profile_frame *frame, const struct format_options *options);
@@ -19,12 +21,18 @@ void label_add_thread(struct buffer *out, const struct profile *profile, const s
 /* "process 41:"python app.py"" */
 void label_add_process(struct buffer *out, const struct profile *profile,
                        const struct profile_labels *labels);
+/* Adds text as XML or HTML character data, or as an attribute's value. */
+void label_add_markup(struct buffer *out, struct bytes text);
 
+/* "Python", "Native", "Kernel" or "Marker" */
+const char *label_kind(enum profile_frame_kind kind);
 /* What the ticks measure, such as "CPU time". */
 const char *label_measure(enum profile_mode mode);
 /* "1,204" */
 void label_add_count(struct buffer *out, uint64_t count);
 /* "250 ms" or "12.04 s" */
 void label_add_time(struct buffer *out, uint64_t ticks, uint32_t rate);
-/* "CPU time: 12.04 s in 1,204 samples at 100 Hz" */
+/* "+250 ms" or "-12.04 s" */
+void label_add_change(struct buffer *out, double ticks, uint32_t rate);
+/* "CPU time: 12.04 s in 1,204 samples at 100 Hz", then any losses. */
 void label_add_summary(struct buffer *out, const struct profile_info *info);

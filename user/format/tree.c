@@ -12,8 +12,8 @@ struct edge {
 
 /* Where a stack of the profile went the last time it was placed. */
 struct placement {
-    uint32_t base; /* the node of its thread or process */
-    uint32_t node; /* TREE_ROOT if it has not been placed */
+    uint32_t trunk; /* the node of its thread or process */
+    uint32_t node;  /* TREE_ROOT if it has not been placed */
 };
 
 struct builder {
@@ -28,11 +28,11 @@ struct builder {
 };
 
 /* Interns the scratch text, and empties it. */
-static uint32_t take_label(struct builder *builder, enum profile_frame_kind kind)
+static uint32_t take_label(struct builder *builder, const struct profile_frame *frame)
 {
     uint32_t label = intern_add(&builder->tree->labels, buffer_bytes(&builder->text));
-    if (label == builder->tree->kinds.count)
-        *(uint8_t *)vector_push(&builder->tree->kinds) = (uint8_t)kind;
+    if (label == builder->tree->frames.count)
+        *(const struct profile_frame **)vector_push(&builder->tree->frames) = frame;
     buffer_clear(&builder->text);
     return label;
 }
@@ -42,7 +42,7 @@ static uint32_t frame_label(struct builder *builder, uint32_t id)
     if (!builder->frame_labels[id]) {
         const struct profile_frame *frame = profile_frame(builder->profile, id);
         label_add_frame(&builder->text, builder->profile, frame, builder->options);
-        builder->frame_labels[id] = take_label(builder, frame->kind) + 1;
+        builder->frame_labels[id] = take_label(builder, frame) + 1;
     }
     return builder->frame_labels[id] - 1;
 }
@@ -66,21 +66,21 @@ static uint32_t place_labels(struct builder *builder, uint32_t id)
     uint32_t node = TREE_ROOT;
     if (builder->options->processes && labels->pid) {
         label_add_process(&builder->text, builder->profile, labels);
-        node = child_of(builder, node, take_label(builder, PROFILE_FRAME_MARKER));
+        node = child_of(builder, node, take_label(builder, NULL));
     }
     if (builder->options->threads && (labels->tid || labels->thread_name)) {
         label_add_thread(&builder->text, builder->profile, labels);
-        node = child_of(builder, node, take_label(builder, PROFILE_FRAME_MARKER));
+        node = child_of(builder, node, take_label(builder, NULL));
     }
     return node;
 }
 
-static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t stack)
+static uint32_t place_stack(struct builder *builder, uint32_t trunk, uint32_t stack)
 {
-    uint32_t node = base;
+    uint32_t node = trunk;
     for (; stack != EMPTY_STACK; stack = profile_stack(builder->profile, stack)->caller) {
         const struct placement *known = &builder->placements[stack];
-        if (known->node != TREE_ROOT && known->base == base) {
+        if (known->node != TREE_ROOT && known->trunk == trunk) {
             node = known->node;
             break;
         }
@@ -89,26 +89,31 @@ static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t sta
     while (builder->path.count) {
         stack = *(uint32_t *)vector_at(&builder->path, --builder->path.count);
         node = child_of(builder, node, frame_label(builder, profile_stack(builder->profile, stack)->frame));
-        builder->placements[stack] = (struct placement){base, node};
+        builder->placements[stack] = (struct placement){trunk, node};
     }
     if (node != TREE_ROOT)
         return node;
     buffer_add_string(&builder->text, LABEL_NO_FRAMES);
-    return child_of(builder, node, take_label(builder, PROFILE_FRAME_MARKER));
+    return child_of(builder, node, take_label(builder, NULL));
 }
 
 /* Samples come grouped by their labels, so one placement for each stack is memory enough. */
-static void place_samples(struct builder *builder)
+static void place_samples(struct builder *builder, const struct profile *profile, bool is_base)
 {
+    builder->profile = profile;
+    builder->frame_labels = xcalloc(profile->frames.count, sizeof(*builder->frame_labels));
+    builder->placements = xcalloc(profile->stacks.count, sizeof(*builder->placements));
     struct vector samples = format_list_samples(builder->profile);
     const struct profile_event *sample = samples.items;
-    uint32_t base = TREE_ROOT;
+    uint32_t trunk = TREE_ROOT;
     for (size_t i = 0; i < samples.count; i++) {
         if (i == 0 || sample[i].key.labels != sample[i - 1].key.labels)
-            base = place_labels(builder, sample[i].key.labels);
-        uint32_t node = place_stack(builder, base, sample[i].key.stack);
-        tree_node(builder->tree, node)->own += sample[i].ticks;
+            trunk = place_labels(builder, sample[i].key.labels);
+        struct tree_node *node = tree_node(builder->tree, place_stack(builder, trunk, sample[i].key.stack));
+        *(is_base ? &node->base_own : &node->own) += sample[i].ticks;
     }
+    free(builder->frame_labels);
+    free(builder->placements);
     vector_free(&samples);
 }
 
@@ -154,28 +159,27 @@ static void add_up_totals(struct tree *tree)
         struct tree_node *node = tree_node(tree, id);
         node->total += node->own;
         tree_node(tree, node->parent)->total += node->total;
+        node->base_total += node->base_own;
+        tree_node(tree, node->parent)->base_total += node->base_total;
     }
 }
 
 void tree_build(struct tree *tree, const struct profile *profile, const struct format_options *options)
 {
-    *tree = (struct tree){.nodes = VECTOR_OF(struct tree_node), .kinds = VECTOR_OF(uint8_t)};
+    *tree = (struct tree){.nodes = VECTOR_OF(struct tree_node), .frames = VECTOR_OF(void *)};
     struct builder builder = {
         .tree = tree,
-        .profile = profile,
         .options = options,
         .children = MAP_OF(struct edge, uint32_t),
-        .frame_labels = xcalloc(profile->frames.count, sizeof(*builder.frame_labels)),
-        .placements = xcalloc(profile->stacks.count, sizeof(*builder.placements)),
         .path = VECTOR_OF(uint32_t),
     };
     vector_push(&tree->nodes);
     buffer_add_string(&builder.text, "all");
-    take_label(&builder, PROFILE_FRAME_MARKER);
-    place_samples(&builder);
+    take_label(&builder, NULL);
+    place_samples(&builder, profile, false);
+    if (options->base)
+        place_samples(&builder, options->base, true);
     map_free(&builder.children);
-    free(builder.frame_labels);
-    free(builder.placements);
     vector_free(&builder.path);
     buffer_free(&builder.text);
     link_siblings(tree);
@@ -186,7 +190,7 @@ void tree_free(struct tree *tree)
 {
     vector_free(&tree->nodes);
     intern_free(&tree->labels);
-    vector_free(&tree->kinds);
+    vector_free(&tree->frames);
 }
 
 uint32_t tree_next(const struct tree *tree, uint32_t id, bool descend)

@@ -15,15 +15,17 @@ struct tree_node {
     uint32_t depth; /* 0 for the root */
     uint64_t own;
     uint64_t total;
+    uint64_t base_own; /* these two are ticks of format_options.base */
+    uint64_t base_total;
 };
 
 struct tree {
     struct vector nodes;        /* struct tree_node */
     struct intern_table labels; /* printable */
-    struct vector kinds;        /* for each label, a uint8_t: its enum profile_frame_kind */
+    struct vector frames; /* for each label, a pointer to the first profile_frame that had it, or NULL */
 };
 
-/* Every node but the root has ticks. */
+/* Every node but the root has ticks, in the profile or in the base. The tree may not outlive them. */
 void tree_build(struct tree *tree, const struct profile *profile, const struct format_options *options);
 void tree_free(struct tree *tree);
 
@@ -37,9 +39,15 @@ static inline struct bytes tree_label(const struct tree *tree, uint32_t label)
     return intern_get(&tree->labels, label);
 }
 
+/* NULL for a label of the tree's own making, such as a thread's. */
+static inline const struct profile_frame *tree_frame(const struct tree *tree, uint32_t label)
+{
+    return *(const struct profile_frame **)vector_at(&tree->frames, label);
+}
+
 static inline enum profile_frame_kind tree_kind(const struct tree *tree, uint32_t label)
 {
-    return *(uint8_t *)vector_at(&tree->kinds, label);
+    return tree_frame(tree, label) ? tree_frame(tree, label)->kind : PROFILE_FRAME_MARKER;
 }
 
 /* Depth first: the node after `id`, or TREE_ROOT after the last. Without `descend`, its subtree is skipped.

@@ -1,0 +1,10 @@
+# Embedding: user/X becomes "X.inc", its bytes as a C initialiser. Only POSIX tools, and no assembler tricks.
+
+PAGE_INCLUDES := $(patsubst user/%,$(BUILD)/generated/%.inc,$(wildcard user/format/pages/*))
+
+$(BUILD)/generated/%.inc: user/%
+	$(call say,EMBED,$<)
+	$(Q)mkdir -p $(@D)
+	$(Q)od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
+$(BUILD)/user/format/flamegraph.o $(BUILD)/user/format/html.o: $(PAGE_INCLUDES)

@@ -1,0 +1,285 @@
+/* One SVG, root at the top. It is complete without its script, which adds zoom and search. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "format/label.h"
+#include "format/tree.h"
+#include "format/writers.h"
+
+#define PAGE_WIDTH 1200
+#define MARGIN 12
+#define GRAPH_WIDTH (PAGE_WIDTH - 2 * MARGIN)
+#define HEADER_HEIGHT 76
+#define ROW_HEIGHT 19
+#define CHARACTER_WIDTH 7.25
+#define FIRST_WIDE_CHARACTER 0x2e80
+/* Browsers crawl past this, so the narrowest frames are left out until the rest fit. */
+#define MOST_FRAMES 30000
+
+static const uint8_t style[] = {
+#include "format/pages/flamegraph.css.inc"
+};
+static const uint8_t script[] = {
+#include "format/pages/flamegraph.js.inc"
+};
+
+struct graph {
+    const struct profile *profile;
+    const struct format_options *options;
+    struct tree tree;
+    uint64_t least_ticks; /* of a frame that is drawn */
+    size_t drawn_count;
+    size_t omitted_count;
+    uint32_t depth;
+    unsigned kinds; /* a bit for each kind of frame that is drawn */
+    struct buffer text;
+};
+
+struct colour {
+    int red, green, blue;
+};
+
+/* Each kind's frames lie between two colours. */
+static const struct colour palette[][2] = {
+    [PROFILE_FRAME_PYTHON] = {{246, 140, 104}, {250, 214, 112}},
+    [PROFILE_FRAME_NATIVE] = {{126, 176, 240}, {150, 212, 236}},
+    [PROFILE_FRAME_KERNEL] = {{120, 200, 148}, {176, 220, 136}},
+    [PROFILE_FRAME_MARKER] = {{200, 202, 212}, {212, 214, 222}},
+};
+static const struct colour unchanged = {226, 224, 222}, grown = {244, 104, 92}, shrunk = {92, 156, 244};
+
+static struct colour blend(struct colour from, struct colour to, double part)
+{
+    return (struct colour){
+        from.red + (int)((to.red - from.red) * part),
+        from.green + (int)((to.green - from.green) * part),
+        from.blue + (int)((to.blue - from.blue) * part),
+    };
+}
+
+static double change_of(const struct graph *graph, const struct tree_node *node)
+{
+    return (double)node->total - (double)node->base_total * format_base_scale(graph->profile, graph->options);
+}
+
+/* A function keeps its colour from line to line, and from one profile to the next. */
+static struct colour colour_of(const struct graph *graph, const struct tree_node *node)
+{
+    if (graph->options->base) {
+        double change = change_of(graph, node), larger = (double)node->total - MIN(change, 0);
+        return blend(unchanged, change > 0 ? grown : shrunk, fabs(change) / larger);
+    }
+    const char *label = (const char *)tree_label(&graph->tree, node->label).data;
+    uint64_t hash = hash_bytes(bytes_of(label, strcspn(label, " ")));
+    const struct colour *range = palette[tree_kind(&graph->tree, node->label)];
+    return blend(range[0], range[1], (double)(hash % 256) / 255);
+}
+
+static void measure(struct graph *graph)
+{
+    graph->drawn_count = graph->omitted_count = graph->depth = graph->kinds = 0;
+    for (uint32_t id = 1; id < graph->tree.nodes.count; id++) {
+        const struct tree_node *node = tree_node(&graph->tree, id);
+        if (node->total < graph->least_ticks) {
+            graph->omitted_count += node->total > 0;
+            continue;
+        }
+        graph->drawn_count++;
+        graph->depth = MAX(graph->depth, node->depth);
+        graph->kinds |= 1U << tree_kind(&graph->tree, node->label);
+    }
+}
+
+static void choose_frames(struct graph *graph)
+{
+    graph->least_ticks = 1;
+    measure(graph);
+    while (graph->drawn_count > MOST_FRAMES && graph->least_ticks < graph->profile->info.ticks / 200) {
+        graph->least_ticks *= 2;
+        measure(graph);
+    }
+}
+
+static void add_fill(struct buffer *text, struct colour colour)
+{
+    buffer_printf(text, " fill=\"#%02x%02x%02x\"/>", colour.red, colour.green, colour.blue);
+}
+
+/* Cuts the label short, with an ellipsis, if it needs more than `room` columns. */
+static void add_fitted(struct buffer *text, struct bytes label, int room)
+{
+    size_t at = 0, kept = 0;
+    for (int used = 0; at < label.size;) {
+        uint32_t character = 0;
+        size_t size = utf8_decode(bytes_of(label.data + at, label.size - at), &character);
+        used += character >= FIRST_WIDE_CHARACTER ? 2 : 1;
+        if (used > room)
+            break;
+        at += MAX(size, 1);
+        if (used < room)
+            kept = at;
+    }
+    label_add_markup(text, bytes_of(label.data, at == label.size ? at : kept));
+    if (at < label.size)
+        buffer_add_string(text, "&#8230;");
+}
+
+static void add_tooltip(struct graph *graph, const struct tree_node *node)
+{
+    struct buffer *text = &graph->text;
+    buffer_add_string(text, "<title>");
+    label_add_markup(text, tree_label(&graph->tree, node->label));
+    buffer_add_string(text, " (");
+    label_add_count(text, node->total);
+    buffer_printf(text, " samples, %.2f%%", 100 * (double)node->total / (double)graph->profile->info.ticks);
+    if (graph->options->base) {
+        buffer_add_string(text, node->base_total ? "; " : "; new, ");
+        label_add_change(text, change_of(graph, node), graph->profile->info.rate);
+    }
+    buffer_add_string(text, ")</title>");
+}
+
+static void add_frame(struct graph *graph, const struct tree_node *node, uint64_t start)
+{
+    struct buffer *text = &graph->text;
+    double scale = GRAPH_WIDTH / (double)graph->profile->info.ticks;
+    double x = MARGIN + (double)start * scale, width = (double)node->total * scale;
+    uint32_t y = HEADER_HEIGHT + node->depth * ROW_HEIGHT;
+    buffer_printf(text, "<g data-start=\"%" PRIu64 "\" data-ticks=\"%" PRIu64 "\">", start, node->total);
+    add_tooltip(graph, node);
+    buffer_printf(text, "<rect x=\"%.2f\" y=\"%" PRIu32 "\" width=\"%.2f\" height=\"%d\" rx=\"2\"", x, y,
+                  width > 2 ? width - 1 : width, ROW_HEIGHT - 1);
+    add_fill(text, colour_of(graph, node));
+    int room = (int)((width - 6) / CHARACTER_WIDTH);
+    if (room >= 3) {
+        buffer_printf(text, "<text x=\"%.2f\" y=\"%" PRIu32 "\">", x + 4, y + 13);
+        add_fitted(text, tree_label(&graph->tree, node->label), room);
+        buffer_add_string(text, "</text>");
+    }
+    buffer_add_string(text, "</g>\n");
+}
+
+static void write_frames(struct graph *graph, FILE *out)
+{
+    struct vector starts = VECTOR_OF(uint64_t); /* by depth: where the next frame begins */
+    uint32_t id = TREE_ROOT;
+    bool is_drawn;
+    do {
+        const struct tree_node *node = tree_node(&graph->tree, id);
+        vector_resize(&starts, node->depth + 2);
+        uint64_t *start = vector_at(&starts, node->depth);
+        is_drawn = node->total >= graph->least_ticks;
+        if (is_drawn)
+            add_frame(graph, node, *start);
+        start[1] = start[0];
+        start[0] += node->total;
+        format_flush_if_full(&graph->text, out);
+    } while ((id = tree_next(&graph->tree, id, is_drawn)) != TREE_ROOT);
+    vector_free(&starts);
+}
+
+/* Keys are added from right to left. */
+static void add_key(struct buffer *text, int *x, const char *name, struct colour colour)
+{
+    *x -= 16 + 7 * (int)strlen(name);
+    buffer_printf(text, "<rect x=\"%d\" y=\"37\" width=\"10\" height=\"10\" rx=\"2\"", *x);
+    add_fill(text, colour);
+    buffer_printf(text, "<text x=\"%d\" y=\"46\">%s</text>", *x + 14, name);
+    *x -= 10;
+}
+
+static void add_legend(struct graph *graph)
+{
+    int x = 0;
+    buffer_printf(&graph->text, "<g id=\"legend\" transform=\"translate(%d 0)\">", PAGE_WIDTH - MARGIN);
+    if (graph->options->base) {
+        add_key(&graph->text, &x, "Shrank", shrunk);
+        add_key(&graph->text, &x, "Grew", grown);
+    } else {
+        for (int kind = COUNT_OF(palette) - 1; kind >= 0; kind--)
+            if (graph->kinds & 1U << kind)
+                add_key(&graph->text, &x, label_kind(kind), blend(palette[kind][0], palette[kind][1], 0.5));
+    }
+    buffer_add_string(&graph->text, "</g>\n");
+}
+
+/* Widths are the newer profile's, so stacks that only the base has can only be mentioned. */
+static void add_vanished(struct graph *graph)
+{
+    uint64_t ticks = 0;
+    for (uint32_t id = 1; id < graph->tree.nodes.count; id++)
+        if (tree_node(&graph->tree, id)->total == 0)
+            ticks += tree_node(&graph->tree, id)->base_own;
+    const struct profile_info *base = &graph->options->base->info;
+    buffer_add_string(&graph->text, ". Base: ");
+    label_add_time(&graph->text, base->ticks, base->rate);
+    if (ticks) {
+        buffer_add_string(&graph->text, ", with ");
+        label_add_time(&graph->text, ticks, base->rate);
+        buffer_add_string(&graph->text, " in stacks that are gone");
+    }
+}
+
+static void add_header(struct graph *graph, const char *title)
+{
+    struct buffer *text = &graph->text;
+    buffer_printf(text, "<g id=\"header\"><rect id=\"bar\" width=\"100%%\" height=\"%d\"/>\n",
+                  HEADER_HEIGHT - 2);
+    buffer_printf(text, "<text id=\"title\" x=\"%d\" y=\"26\">", MARGIN);
+    add_fitted(text, bytes_of_string(title), 96);
+    buffer_printf(text, "</text>\n<text id=\"summary\" x=\"%d\" y=\"46\">", MARGIN);
+    label_add_summary(text, &graph->profile->info);
+    if (graph->options->base)
+        add_vanished(graph);
+    if (graph->omitted_count)
+        buffer_printf(text, ". Frames under %" PRIu64 " samples are not drawn", graph->least_ticks);
+    buffer_printf(text, "</text>\n<text id=\"details\" x=\"%d\" y=\"66\">%s</text>\n", MARGIN,
+                  graph->profile->info.ticks ? "" : "No samples were taken.");
+    buffer_add_string(text, "<text id=\"controls\" class=\"hidden\" y=\"26\" text-anchor=\"end\">"
+                            "<tspan id=\"reset\" class=\"button\">Reset zoom</tspan>"
+                            "<tspan id=\"search\" class=\"button\" dx=\"18\">Search</tspan></text>\n");
+    add_legend(graph);
+    buffer_add_string(text, "</g>\n");
+}
+
+static bool write_flamegraph(const struct profile *profile, const struct format_options *options, FILE *out,
+                             struct error *error)
+{
+    (void)error;
+    struct graph graph = {.profile = profile, .options = options};
+    struct buffer *text = &graph.text;
+    tree_build(&graph.tree, profile, options);
+    choose_frames(&graph);
+    const char *title = options->title ? options->title : "Flame graph";
+    uint32_t height = HEADER_HEIGHT + (graph.depth + 1) * ROW_HEIGHT + MARGIN;
+    buffer_printf(text,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" "
+                  "width=\"%d\" height=\"%" PRIu32 "\" viewBox=\"0 0 %d %" PRIu32 "\">\n<style>\n",
+                  PAGE_WIDTH, height, PAGE_WIDTH, height);
+    buffer_add(text, style, sizeof(style));
+    buffer_printf(text,
+                  "</style>\n<rect id=\"page\" width=\"100%%\" height=\"100%%\"/>\n"
+                  "<g id=\"frames\" data-rate=\"%" PRIu32 "\">\n",
+                  profile->info.rate);
+    write_frames(&graph, out);
+    buffer_add_string(text, "</g>\n");
+    add_header(&graph, title);
+    buffer_add_string(text, "<script><![CDATA[\n");
+    buffer_add(text, script, sizeof(script));
+    buffer_add_string(text, "]]></script>\n</svg>\n");
+    format_flush(text, out);
+    buffer_free(text);
+    tree_free(&graph.tree);
+    return true;
+}
+
+const struct format flamegraph_format = {
+    .name = "flamegraph",
+    .extension = "svg",
+    .media_type = "image/svg+xml",
+    .summary = "A flame graph with zoom and search, as one SVG",
+    .can_compare = true,
+    .write = write_flamegraph,
+};

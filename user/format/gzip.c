@@ -1,0 +1,54 @@
+#include "format/gzip.h"
+
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+
+#define CHUNK_SIZE ((size_t)64 * 1024)
+#define GZIP_WINDOW (MAX_WBITS + 16)
+
+struct gzip_writer {
+    z_stream stream;
+    FILE *out;
+    uint8_t chunk[CHUNK_SIZE];
+};
+
+struct gzip_writer *gzip_writer_create(FILE *out, struct error *error)
+{
+    struct gzip_writer *writer = xcalloc(1, sizeof(*writer));
+    writer->out = out;
+    int status =
+        deflateInit2(&writer->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY);
+    if (status == Z_OK)
+        return writer;
+    free(writer);
+    fail(error, ERROR_FAILED, "cannot start compressing: %s", zError(status));
+    return NULL;
+}
+
+static void compress_pending(struct gzip_writer *writer, struct buffer *pending, int flush)
+{
+    writer->stream.next_in = pending->data;
+    writer->stream.avail_in = (uInt)pending->size;
+    do {
+        writer->stream.next_out = writer->chunk;
+        writer->stream.avail_out = CHUNK_SIZE;
+        deflate(&writer->stream, flush);
+        fwrite(writer->chunk, 1, CHUNK_SIZE - writer->stream.avail_out, writer->out);
+    } while (writer->stream.avail_out == 0);
+    buffer_clear(pending);
+}
+
+void gzip_writer_drain(struct gzip_writer *writer, struct buffer *pending)
+{
+    if (pending->size >= CHUNK_SIZE)
+        compress_pending(writer, pending, Z_NO_FLUSH);
+}
+
+void gzip_writer_finish(struct gzip_writer *writer, struct buffer *pending)
+{
+    compress_pending(writer, pending, Z_FINISH);
+    deflateEnd(&writer->stream);
+    free(writer);
+}
