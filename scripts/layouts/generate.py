@@ -1,66 +1,101 @@
-#!/usr/bin/env python3
-"""Prints user/python/layout_table.inc, measured on CPython's own headers. Run it with `make layouts`."""
+"""Prints user/python/layout_table.inc, measured on CPython's own headers. `make layouts` runs it."""
 
-from __future__ import annotations
+import functools
+import sys
 
-import re
-import subprocess
-from dataclasses import dataclass
-from pathlib import Path
+from headers import ABIS, Target, fetch
+from probe import Fields, Measurement, measure
 
-HERE = Path(__file__).resolve().parent
-CACHE = Path.home() / ".cache/pyebpf"
-VERSIONS = ["2.7", *(f"3.{minor}" for minor in range(6, 16)), "3.13t", "3.14t", "3.15t"]
-TRACE_REFS_HEADER = 16
+# As `columns` in layout_table.c has them. A free-threaded build is the same headers with Py_GIL_DISABLED.
+UNPUBLISHING = "2.7.15 3.6.15 3.7.3 3.7.12 3.8.20 3.9.23 3.10.20 3.11.15 3.12.13".split()
+PUBLISHING = "3.13.13 3.14.4 3.15.1 3.13.13t 3.14.4t 3.15.1t".split()
+COLUMNS = UNPUBLISHING + PUBLISHING
+# One release for each size that 3.13's interpreter state has had.
+SIZES_OF_3_13 = "3.13.0 3.13.1 3.13.13 3.13.0t 3.13.1t 3.13.13t".split()
 
-Fields = dict[str, int]
+BASE = ABIS["ABI_BASE"][0]
+TRACE_REFS_HEADER_SIZE = 16
 
-
-@dataclass(frozen=True)
-class Measurement:
-    measured: Fields
-    published: Fields
+Cells = dict[str, str]
 
 
-def measure(headers: Path, *options: str) -> Measurement:
-    """Compiles the probe against one set of headers."""
-    command = ["clang", "-O1", "-S", "-emit-llvm", "-w", "-o-", *options]
-    command += [f"-I{headers}", f"-I{headers}/internal", f"-I{headers}/internal/mimalloc", f"-I{HERE.parent.parent}"]
-    code = subprocess.run([*command, HERE / "probe.c"], check=True, stdout=subprocess.PIPE, text=True).stdout
-    found: dict[str, Fields] = {"measured": {}, "published": {}}
-    for kind, name, value in re.findall(r'asm sideeffect "(\w+) (\S+)", "i[^"]*"\(i32 (\S+)\)', code):
-        found[kind][name] = int(value) & 0xFFFFFFFF
-    return Measurement(**found)
+@functools.cache
+def measure_build(target: Target, build: str, *options: str) -> Measurement:
+    release = build.removesuffix("t")
+    threading = ["-DPy_GIL_DISABLED=1"] if build.endswith("t") else []
+    return measure(fetch("linux-64", release), [*target.options(release), *threading, *options])
 
 
-def measure_version(version: str, *options: str) -> Measurement:
-    if version.endswith("t"):
-        options += ("-DPy_GIL_DISABLED=1",)
-    return measure(CACHE / "headers/linux-64" / version.rstrip("t"), *options)
+def measure_abi(abi: str, build: str) -> Fields:
+    first, *others = (measure_build(target, build).measured for target in ABIS[abi])
+    for other in others:
+        if other != first:
+            sys.exit(f"the targets of {abi} disagree on {build}: {sorted(first.items() ^ other.items())}")
+    return first
 
 
-def rows(macro: str, columns: list[dict[str, str]]) -> list[str]:
+def base_cells(build: str) -> Cells:
+    """H marks what moves when Py_TRACE_REFS lengthens the header of objects, which it does up to 3.12."""
+    fields = measure_abi("ABI_BASE", build)
+    traced = fields if build in PUBLISHING else measure_build(BASE, build, "-DPy_TRACE_REFS").measured
+    marks = {0: "", TRACE_REFS_HEADER_SIZE: "H+"}
+    return {name: f"{marks[traced[name] - value]}{value}" for name, value in fields.items()}
+
+
+def differing_cells(abi: str, build: str) -> Cells:
+    base = measure_abi("ABI_BASE", build)
+    return {
+        name: f"{value - base[name]:+}"
+        for name, value in measure_abi(abi, build).items()
+        if value != base[name]
+    }
+
+
+def published_cells(build: str) -> Cells:
+    return {name: str(position) for name, position in measure_build(BASE, build).published.items()}
+
+
+def print_table(title: str, opening: str, builds: list[str], columns: list[Cells], blank: str) -> None:
     names = sorted({name for column in columns for name in column})
-    return [
-        f"{macro}({name + ',':40}" + ",".join(f"{column.get(name, 'NA'):>6}" for column in columns) + ")"
-        for name in names
-    ]
+    table = [[column.get(name, blank) for name in names] for column in columns]
+    widths = [max(map(len, [build, *cells])) for build, cells in zip(builds, table, strict=True)]
+    indent = len(opening) + max(map(len, names)) + 1
+    heading = "".join(f" {build:>{width}} " for build, width in zip(builds, widths, strict=True))
+    print(f"\n/* {title}\n{' *':{indent}}{heading}*/")
+    for index, name in enumerate(names):
+        row = ",".join(f" {cells[index]:>{width}}" for cells, width in zip(table, widths, strict=True))
+        print(f"{opening + name + ',':{indent}}{row})")
 
 
-def cells(fields: Fields, traced: Fields) -> dict[str, str]:
-    prefixes = {0: "", TRACE_REFS_HEADER: "H+"}
-    return {name: f"{prefixes[traced[name] - value]}{value}" for name, value in fields.items()}
+def print_code_counters() -> None:
+    counters: dict[str, int] = {}
+    for abi in ABIS:
+        for build in SIZES_OF_3_13:
+            fields = measure_abi(abi, build)
+            shape = ", ".join(
+                str(fields[f"landmarks.{n}"]) for n in ("interpreter_size", "thread_size", "gil")
+            )
+            counter = fields["walk.interpreter.code_counter"]
+            if counters.setdefault(shape, counter) != counter:
+                sys.exit(f"what {build} publishes on {abi} does not tell where its counter is")
+    print(
+        "\n/* 3.13: the sizes of an interpreter and a thread state, the GIL's offset, the code counter's. */"
+    )
+    rows = [f"    {{{shape}, {counter}}}," for shape, counter in sorted(counters.items())]
+    print(" \\\n".join(["#define LAYOUT_CODE_COUNTERS", *rows]))
 
 
 def main() -> None:
-    measured, published = [], []
-    for version in VERSIONS:
-        plain = measure_version(version)
-        traced = plain if plain.published else measure_version(version, "-DPy_TRACE_REFS")
-        measured.append(cells(plain.measured, traced.measured))
-        published.append(cells(plain.published, plain.published))
-    print("/* Generated by scripts/layouts/generate.py. Do not edit. */")
-    print("\n".join(rows("MEASURED", measured) + rows("PUBLISHED", published[8:])))
+    print("/* Generated by scripts/layouts/generate.py: run `make layouts` instead of editing it. */")
+    print_table(
+        "x86-64 Linux, and arm64 with musl.", "MEASURED(", COLUMNS, list(map(base_cells, COLUMNS)), "NA"
+    )
+    for abi in list(ABIS)[1:]:
+        columns = [differing_cells(abi, build) for build in COLUMNS]
+        print_table(f"What to add to that for {abi}.", f"DIFFERS({abi}, ", COLUMNS, columns, "0")
+    columns = list(map(published_cells, PUBLISHING))
+    print_table("Where _Py_DebugOffsets gives a field.", "PUBLISHED(", PUBLISHING, columns, "NA")
+    print_code_counters()
 
 
 if __name__ == "__main__":

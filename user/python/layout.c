@@ -69,17 +69,18 @@ static void derive_unpublished(struct full_layout *full, const struct full_layou
     FOLLOW(walk.code.first_traceable, walk.code.bytecode);
     FOLLOW(walk.string.compact_data, walk.string.ascii_data);
     FOLLOW(walk.string.data_pointer, walk.string.ascii_data);
+    FOLLOW(walk.string.state, landmarks.string_state);
+    FOLLOW(heap.roots.generations, landmarks.gc);
+    FOLLOW(heap.generator.thread_exc_state, landmarks.datastack_chunk);
 #undef FOLLOW
     const struct layout_landmarks *landmarks = &full->landmarks;
     struct interpreter_layout *interpreter = &full->walk.interpreter;
     interpreter->gc_collecting = landmarks->gc + landmarks->gc_collecting;
 
     /* 3.13's counter is far from anything published, and a wrong one would give wrong names. */
-    if (interpreter->code_counter_saturates &&
-        (landmarks->gil != measured->landmarks.gil ||
-         landmarks->interpreter_size != measured->landmarks.interpreter_size)) {
-        interpreter->code_counter = LAYOUT_ABSENT;
-        interpreter->code_counter_saturates = 0;
+    if (interpreter->code_counter_saturates) {
+        interpreter->code_counter = layout_table_code_counter(landmarks);
+        interpreter->code_counter_saturates = interpreter->code_counter != LAYOUT_ABSENT;
     }
 }
 
@@ -207,5 +208,15 @@ bool python_layout_for(const struct python_build *build, struct bytes debug_offs
     if (!full_layout_for(build, debug_offsets, &full, error))
         return false;
     *layout = full.walk;
+    return true;
+}
+
+bool python_heap_layout_for(const struct python_build *build, struct bytes debug_offsets,
+                            struct heap_layout *layout, struct error *error)
+{
+    struct full_layout full;
+    if (!full_layout_for(build, debug_offsets, &full, error))
+        return false;
+    *layout = full.heap;
     return true;
 }

@@ -14,6 +14,7 @@ struct python_build {
     uint32_t version; /* as PY_VERSION_HEX; micro and level are 0 where unknown */
     bool free_threaded;
     bool trace_refs; /* every object starts with two more pointers, as in debug builds up to 3.7 */
+    bool musl;       /* its C library is; on arm64 that changes the size of a mutex */
     enum image_format format;
     enum image_cpu cpu;
 };

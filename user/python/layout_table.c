@@ -9,66 +9,91 @@
 #define MAX_PUBLISHED_VALUE (16U << 20)
 #define TRACE_REFS_HEADER_SIZE 16
 
+/* In rising order: a build belongs to the last column that it matches. */
 static const struct column {
-    uint8_t major;
-    uint8_t minor;
+    uint32_t since; /* the first release, as PY_VERSION_HEX */
     bool free_threaded;
 } columns[] = {
-    {2, 7, false},  {3, 6, false},  {3, 7, false},  {3, 8, false},  {3, 9, false},
-    {3, 10, false}, {3, 11, false}, {3, 12, false}, {3, 13, false}, {3, 14, false},
-    {3, 15, false}, {3, 13, true},  {3, 14, true},  {3, 15, true},
+    {0x02070000, false}, {0x03060000, false}, {0x03070000, false}, {0x03070400, false}, {0x03080000, false},
+    {0x03090000, false}, {0x030a0000, false}, {0x030b0000, false}, {0x030c0000, false}, {0x030d0000, false},
+    {0x030e0000, false}, {0x030f0000, false}, {0x030d0000, true},  {0x030e0000, true},  {0x030f0000, true},
 };
-#define FIRST_PUBLISHING_COLUMN 8
+#define FIRST_PUBLISHING_COLUMN 9
+
+enum abi {
+    ABI_BASE,
+    ABI_ARM64,
+    ABI_MACOS,
+    ABI_MACOS_ARM64,
+    ABI_WINDOWS,
+};
+
+enum row_kind {
+    ROW_MEASURED,
+    ROW_DIFFERS,
+    ROW_PUBLISHED, /* its cells start at FIRST_PUBLISHING_COLUMN */
+};
 
 struct row {
+    enum row_kind kind;
+    enum abi abi;
     const char *name;
     size_t position; /* in a struct full_layout */
     uint32_t cells[COUNT_OF(columns)];
 };
 
-/* The marks in a cell: the build has no such field; the field lies behind an object's header. */
+/* The marks in a measured cell: the build has no such field; the field lies behind an object's header. */
 #define NA LAYOUT_ABSENT
 #define H 0x80000000U
-#define ROW(field, ...) {#field, offsetof(struct full_layout, field), {__VA_ARGS__}},
+#define ROW(kind, abi, field, ...) {kind, abi, #field, offsetof(struct full_layout, field), {__VA_ARGS__}},
 
-static const struct row measured[] = {
-#define MEASURED ROW
-#define PUBLISHED(...)
-#include "python/layout_table.inc"
-#undef MEASURED
-#undef PUBLISHED
-};
-
-static const struct row published[] = {
-#define MEASURED(...)
-#define PUBLISHED ROW
+static const struct row rows[] = {
+#define MEASURED(...) ROW(ROW_MEASURED, ABI_BASE, __VA_ARGS__)
+#define DIFFERS(abi, ...) ROW(ROW_DIFFERS, abi, __VA_ARGS__)
+#define PUBLISHED(...) ROW(ROW_PUBLISHED, ABI_BASE, __VA_ARGS__)
 #include "python/layout_table.inc"
 };
+
+static const struct {
+    uint32_t interpreter_size;
+    uint32_t thread_size;
+    uint32_t gil;
+    uint32_t offset;
+} code_counters[] = {LAYOUT_CODE_COUNTERS};
 
 static uint32_t *field_at(struct full_layout *layout, size_t position)
 {
     return (uint32_t *)((char *)layout + position);
 }
 
-/* COUNT_OF(columns) if there is none. */
+/* COUNT_OF(columns) if there is none. A release that is not known is taken to be the latest of its series. */
 static size_t column_of(const struct python_build *build)
 {
-    size_t index = 0;
-    for (; index < COUNT_OF(columns); index++) {
-        const struct column *column = &columns[index];
-        if (build->version >> 16 == (uint32_t)(column->major << 8 | column->minor) &&
-            build->free_threaded == column->free_threaded)
-            break;
-    }
-    return index;
+    uint32_t version = build->version & 0xffff ? build->version : build->version | 0xffff;
+    size_t found = COUNT_OF(columns);
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (version >> 16 == columns[i].since >> 16 && version >= columns[i].since &&
+            build->free_threaded == columns[i].free_threaded)
+            found = i;
+    return found;
+}
+
+static enum abi abi_of(const struct python_build *build)
+{
+    bool is_arm64 = build->cpu == IMAGE_CPU_ARM64;
+    if (build->format == IMAGE_PE)
+        return ABI_WINDOWS;
+    if (build->format == IMAGE_MACHO)
+        return is_arm64 ? ABI_MACOS_ARM64 : ABI_MACOS;
+    return is_arm64 && !build->musl ? ABI_ARM64 : ABI_BASE;
 }
 
 uint32_t python_unpublished_version(size_t index)
 {
-    if (index >= FIRST_PUBLISHING_COLUMN)
-        return 0;
-    const struct column *column = &columns[FIRST_PUBLISHING_COLUMN - 1 - index];
-    return (uint32_t)column->major << 24 | (uint32_t)column->minor << 16;
+    for (size_t i = FIRST_PUBLISHING_COLUMN; i-- > 0;)
+        if (!(columns[i].since & 0xffff) && index-- == 0)
+            return columns[i].since;
+    return 0;
 }
 
 bool layout_table_measured(const struct python_build *build, struct full_layout *layout)
@@ -77,13 +102,23 @@ bool layout_table_measured(const struct python_build *build, struct full_layout 
     if (column == COUNT_OF(columns))
         return false;
     memset(layout, 0xff, sizeof(*layout));
-    for (const struct row *row = measured; row < measured + COUNT_OF(measured); row++) {
-        uint32_t cell = row->cells[column];
-        if (cell != NA && cell & H)
-            cell = cell - H + (build->trace_refs ? TRACE_REFS_HEADER_SIZE : 0);
-        *field_at(layout, row->position) = cell;
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        uint32_t cell = row->cells[column], *field = field_at(layout, row->position);
+        if (row->kind == ROW_MEASURED && cell != NA)
+            *field = (cell & ~H) + (cell & H && build->trace_refs ? TRACE_REFS_HEADER_SIZE : 0);
+        else if (row->kind == ROW_DIFFERS && row->abi == abi_of(build))
+            *field += cell;
     }
     return true;
+}
+
+uint32_t layout_table_code_counter(const struct layout_landmarks *published)
+{
+    for (size_t i = 0; i < COUNT_OF(code_counters); i++)
+        if (code_counters[i].interpreter_size == published->interpreter_size &&
+            code_counters[i].thread_size == published->thread_size && code_counters[i].gil == published->gil)
+            return code_counters[i].offset;
+    return LAYOUT_ABSENT;
 }
 
 static const char *short_name(const struct row *row)
@@ -95,8 +130,8 @@ bool layout_table_apply_published(const struct python_build *build, struct bytes
                                   struct full_layout *layout, struct error *error)
 {
     size_t column = column_of(build) - FIRST_PUBLISHING_COLUMN;
-    for (const struct row *row = published; row < published + COUNT_OF(published); row++) {
-        if (row->cells[column] == NA)
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (row->kind != ROW_PUBLISHED || row->cells[column] == NA)
             continue;
         struct cursor cursor = cursor_at(debug_offsets, row->cells[column]);
         uint64_t value = cursor_u64(&cursor);
@@ -113,8 +148,8 @@ void python_layout_visit(const struct python_layout *layout,
                          void (*visit)(void *context, const char *name, uint32_t value), void *context)
 {
     struct full_layout full = {.walk = *layout};
-    for (const struct row *row = measured; row < measured + COUNT_OF(measured); row++)
-        if (text_starts_with(row->name, "walk."))
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++)
+        if (row->kind == ROW_MEASURED && text_starts_with(row->name, "walk."))
             visit(context, short_name(row), *field_at(&full, row->position));
     visit(context, "thread.read_size", layout->thread.read_size);
     visit(context, "frame.read_size", layout->frame.read_size);

@@ -1,48 +1,5 @@
-/* Measures CPython's structures. generate.py compiles this against each set of headers, for any target, and
- * reads the constants out of the compiler's output: nothing is run. A field left out is absent. */
-#include <patchlevel.h>
-
-#define SINCE(minor) (PY_MAJOR_VERSION == 3 && PY_MINOR_VERSION >= (minor))
-
-#define Py_BUILD_CORE 1
-#include <Python.h>
-
-#include <frameobject.h>
-#include <stddef.h>
-#include <stdint.h>
-#if SINCE(9)
-#include <internal/pycore_interp.h>
-#include <internal/pycore_runtime.h>
-#elif SINCE(8)
-#include <internal/pycore_pystate.h>
-#elif SINCE(7)
-#include <internal/pystate.h>
-#endif
-#if SINCE(14)
-#include <internal/pycore_interpframe.h>
-#elif SINCE(11)
-#include <internal/pycore_frame.h>
-#endif
-
-#include "bpf/layout.h"
-
-#define EMIT(text, value) __asm__ volatile(text : : "i"((uint32_t)(value)))
-#define VALUE(field, value) EMIT("measured " #field, value)
-#define OFFSET(field, type, member) VALUE(field, offsetof(type, member))
-
-/* The bits that a bit-field takes in the 32-bit word `word`. */
-#define MASK_OF(type, word, bits, all_ones)                                                                  \
-    ({                                                                                                       \
-        __typeof__(((type *)0)->word) flags;                                                                 \
-        uint32_t mask;                                                                                       \
-        __builtin_memset(&flags, 0, sizeof(flags));                                                          \
-        flags.bits = all_ones;                                                                               \
-        __builtin_memcpy(&mask, &flags, sizeof(mask));                                                       \
-        mask;                                                                                                \
-    })
-
-/* Where `_Py_DebugOffsets` gives a field. */
-#define PUBLISHED(field, member) EMIT("published " #field, offsetof(_Py_DebugOffsets, member))
+/* Measures a struct python_layout. */
+#include "probe.h"
 
 void measure_interpreter(void)
 {
@@ -185,7 +142,9 @@ void measure_strings(void)
     OFFSET(walk.object.bytes_data, PyBytesObject, ob_sval);
 #if SINCE(6)
     _Static_assert(offsetof(PyASCIIObject, length) == offsetof(PyVarObject, ob_size), "");
-    OFFSET(walk.string.state, PyASCIIObject, state);
+    /* In a free-threaded build for Windows, the flags start a second word. */
+    const size_t padding = BITS_OF(PyASCIIObject, state, kind, 7) >> 32 ? 4 : 0;
+    VALUE(walk.string.state, offsetof(PyASCIIObject, state) + padding);
     VALUE(walk.string.kind_shift, __builtin_ctz(MASK_OF(PyASCIIObject, state, kind, 7)));
     VALUE(walk.string.compact_mask, MASK_OF(PyASCIIObject, state, compact, 1));
     VALUE(walk.string.ascii_mask, MASK_OF(PyASCIIObject, state, ascii, 1));
@@ -200,20 +159,16 @@ void measure_strings(void)
 }
 
 #if SINCE(13)
-#define LANDMARK(field, member, value)                                                                       \
-    VALUE(field, value);                                                                                     \
-    PUBLISHED(field, member)
-
 void measure_published(void)
 {
-    LANDMARK(landmarks.runtime_size, runtime_state.size, sizeof(_PyRuntimeState));
-    LANDMARK(landmarks.interpreter_size, interpreter_state.size, sizeof(PyInterpreterState));
-    LANDMARK(landmarks.thread_size, thread_state.size, sizeof(PyThreadState));
-    LANDMARK(landmarks.gc, interpreter_state.gc, offsetof(PyInterpreterState, gc));
-    LANDMARK(landmarks.gc_collecting, gc.collecting, offsetof(struct _gc_runtime_state, collecting));
-    LANDMARK(landmarks.gil, interpreter_state.gil_runtime_state, offsetof(PyInterpreterState, _gil));
-    LANDMARK(landmarks.datastack_chunk, thread_state.datastack_chunk,
-             offsetof(PyThreadState, datastack_chunk));
+    LANDMARK(runtime_size, runtime_state.size, sizeof(_PyRuntimeState));
+    LANDMARK(interpreter_size, interpreter_state.size, sizeof(PyInterpreterState));
+    LANDMARK(thread_size, thread_state.size, sizeof(PyThreadState));
+    LANDMARK(gc, interpreter_state.gc, offsetof(PyInterpreterState, gc));
+    LANDMARK(gc_collecting, gc.collecting, offsetof(struct _gc_runtime_state, collecting));
+    LANDMARK(string_state, unicode_object.state, offsetof(PyASCIIObject, state));
+    LANDMARK(gil, interpreter_state.gil_runtime_state, offsetof(PyInterpreterState, _gil));
+    LANDMARK(datastack_chunk, thread_state.datastack_chunk, offsetof(PyThreadState, datastack_chunk));
 
     PUBLISHED(walk.runtime.interpreters_head, runtime_state.interpreters_head);
     PUBLISHED(walk.interpreter.next, interpreter_state.next);
@@ -238,7 +193,6 @@ void measure_published(void)
     PUBLISHED(walk.object.size, bytes_object.ob_size);
     PUBLISHED(walk.object.type_flags, type_object.tp_flags);
     PUBLISHED(walk.object.bytes_data, bytes_object.ob_sval);
-    PUBLISHED(walk.string.state, unicode_object.state);
     PUBLISHED(walk.string.ascii_data, unicode_object.asciiobject_size);
 #if SINCE(14)
     PUBLISHED(walk.interpreter.code_counter, interpreter_state.code_object_generation);

@@ -1,0 +1,110 @@
+/* Where one build of CPython keeps what only userspace reads: containers, attributes, locals, coroutines.
+ * As in bpf/layout.h, a field named after a member is its offset, or LAYOUT_ABSENT. */
+#pragma once
+
+#include "python/layout.h"
+
+struct roots_layout {
+    uint32_t modules;        /* in the interpreter: sys.modules */
+    uint32_t generations;    /* the collector's lists: in the interpreter, or in the runtime in 3.8 */
+    uint32_t gc_header_size; /* from a node of those lists to its object */
+    uint32_t generation_size;
+};
+
+struct type_layout {
+    uint32_t name;
+    uint32_t basic_size;
+    uint32_t base;
+    uint32_t dict_offset;
+    uint32_t cached_keys;       /* the keys that a class's instances share; used from 3.11 */
+    uint32_t managed_dict_flag; /* masks of tp_flags, or 0 */
+    uint32_t inline_values_flag;
+};
+
+/* Where attributes are when a type has the managed_dict_flag. Distances count back from the object. */
+struct instance_layout {
+    uint32_t header_size;
+    uint32_t dict_distance;
+    uint32_t values_distance; /* 3.11 */
+    uint32_t dict_or_values;  /* 1 in 3.12: an odd "dict" points one byte before the values */
+};
+
+struct dict_layout {
+    uint32_t keys; /* in 2.7, the entries themselves */
+    uint32_t mask; /* 2.7 */
+    uint32_t values;
+    uint32_t keys_size;             /* 3.6 to 3.10 */
+    uint32_t keys_log2_index_bytes; /* one byte; from 3.11 */
+    uint32_t keys_kind;             /* one byte, 0 if entries start with a hash; from 3.11 */
+    uint32_t keys_count;
+    uint32_t keys_indices;
+    uint32_t values_items;
+    uint32_t values_capacity; /* one byte each; from 3.13 */
+    uint32_t values_count;
+    uint32_t values_valid;
+};
+
+struct set_layout {
+    uint32_t mask;
+    uint32_t table;
+    uint32_t entry_key;
+    uint32_t entry_hash;
+};
+
+struct value_layout {
+    uint32_t long_digits;
+    uint32_t long_is_tagged; /* 1 from 3.12: the size word holds the count above three bits of sign */
+    uint32_t int_size;       /* of 2.7's `int` */
+    uint32_t unicode_data;   /* of 2.7's `unicode` */
+    uint32_t bytearray_data;
+    uint32_t tuple_items;
+    uint32_t list_items;
+};
+
+struct locals_layout {
+    uint32_t slots; /* in a frame */
+    uint32_t argument_count;
+    uint32_t keyword_only_count;
+    uint32_t flags;
+    uint32_t names;      /* of every slot from 3.11; before, of those that are not cells */
+    uint32_t kinds;      /* from 3.11 */
+    uint32_t cell_names; /* up to 3.10 */
+    uint32_t free_names;
+};
+
+struct generator_layout {
+    uint32_t frame; /* a pointer up to 3.10, then the frame itself */
+    uint32_t exc_state;
+    uint32_t state;           /* one signed byte; in the frame in 3.10, in the generator later */
+    uint32_t state_executing; /* lower states are those of a generator that can be resumed */
+    uint32_t stack_pointer;   /* in a frame: up to 3.9, where it is null while running, and from 3.14 */
+    uint32_t stack_depth;     /* an int; 3.10 to 3.13 */
+    uint32_t stack_base; /* a pointer that the depth counts from, in 3.10; later it counts from the slots */
+    uint32_t awaited_depth; /* how many slots below the top a suspended frame keeps what it awaits */
+    uint32_t thread_exc_state;
+    uint32_t frame_of_object; /* from 3.11: in a frame object, the interpreter's frame */
+};
+
+struct function_layout {
+    uint32_t code;
+    uint32_t closure;
+    uint32_t defaults;
+    uint32_t method_self;
+    uint32_t builtin_self;
+};
+
+struct heap_layout {
+    struct roots_layout roots;
+    struct type_layout type;
+    struct instance_layout instance;
+    struct dict_layout dict;
+    struct set_layout set;
+    struct value_layout value;
+    struct locals_layout locals;
+    struct generator_layout generator;
+    struct function_layout function;
+};
+
+/* Succeeds whenever python_layout_for does. */
+bool python_heap_layout_for(const struct python_build *build, struct bytes debug_offsets,
+                            struct heap_layout *layout, struct error *error);
