@@ -1,0 +1,188 @@
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/sampling.h"
+#include "os/file.h"
+#include "os/signals.h"
+#include "os/terminal.h"
+#include "top/top.h"
+
+#define DEFAULT_RATE 100
+#define DEFAULT_ROWS 20
+#define MAX_ROWS 1000000
+#define LEAST_DELAY_NS (10 * NS_PER_MS)
+
+struct invocation {
+    const struct arguments *arguments;
+    struct log log;
+    struct sampling_request request;
+    struct top_options options;
+    struct output output; /* without -o, prepared at each save, since the name has the time in it */
+    char *launch_output;
+    struct session *session;
+    struct top *top;
+};
+
+static bool prepare_output(struct invocation *command, struct error *error)
+{
+    output_free(&command->output);
+    command->output = (struct output){0};
+    if (!output_prepare(&command->output, command->arguments, "top", error))
+        return false;
+    if (strcmp(command->output.path, "-") != 0)
+        return true;
+    fail(error, ERROR_USAGE, "top needs standard output for its view");
+    return error_remedy(error, "Give -o a file, or use 'pyebpf record -o -'.");
+}
+
+static const char *save_profile(void *context, const struct profile *profile, struct error *error)
+{
+    struct invocation *command = context;
+    if (!command->options.saves_at_end && !prepare_output(command, error))
+        return NULL;
+    const struct session_options *session = &command->request.session;
+    command->output.options.processes = session->sampling.follow_children || session->target.pid_count > 1 ||
+                                        (!session->target.pid_count && !session->target.launch.argv);
+    command->output.options.read_source = session_read_source;
+    command->output.options.source_context = command->session;
+    return output_write(&command->output, profile, error) ? command->output.path : NULL;
+}
+
+static bool parse_options(struct invocation *command, struct error *error)
+{
+    const struct arguments *arguments = command->arguments;
+    struct top_options *options = &command->options;
+    uint64_t rows = DEFAULT_ROWS;
+    *options = (struct top_options){
+        .is_plain = arguments_has(arguments, "plain") || !terminal_is_present(),
+        .full_filenames = arguments_has(arguments, "full-filenames"),
+        .delay_ns = NS_PER_SECOND,
+        .iterations = UINT64_MAX,
+        .duration_ns = UINT64_MAX,
+        .save = save_profile,
+        .save_context = command,
+        .saves_at_end = arguments_has(arguments, "output"),
+    };
+    if (!sampling_request_parse(&command->request, arguments,
+                                (struct sampling_defaults){.rate = DEFAULT_RATE}, error) ||
+        !arguments_duration(arguments, "delay", &options->delay_ns, error) ||
+        !arguments_duration(arguments, "duration", &options->duration_ns, error) ||
+        !arguments_number(arguments, "iterations", 1, UINT32_MAX, &options->iterations, error) ||
+        !arguments_number(arguments, "rows", 1, MAX_ROWS, &rows, error))
+        return false;
+    if (options->delay_ns < LEAST_DELAY_NS || options->delay_ns == UINT64_MAX)
+        return fail(error, ERROR_USAGE, "--delay needs a time of at least 10ms");
+    options->row_count = (size_t)rows;
+    return !options->saves_at_end || prepare_output(command, error);
+}
+
+static bool start(struct invocation *command, struct error *error)
+{
+    struct session_options *session = &command->request.session;
+    if (session->target.launch.argv && !command->options.is_plain) {
+        command->launch_output = terminal_create_side_file(error);
+        if (!command->launch_output)
+            return false;
+        command->options.launch_output = session->target.launch.output = command->launch_output;
+    }
+    session->thread_names = true;
+    session->sampling.log = &command->log;
+    signals_install();
+    command->top = top_create(&command->options, &command->log);
+    command->session = session_start(session, error);
+    return command->session != NULL;
+}
+
+/* The status of a launched program, if it has ended or is now told to; otherwise 0. */
+static int await_program(struct child *child, const struct top_ending *ending)
+{
+    int status = 0;
+    if (!child || child_poll(child, &status))
+        return status;
+    if (ending->signal)
+        child_signal(child, ending->signal);
+    if (ending->signal || ending->was_interrupted)
+        while (!child_wait(child, &status) && !signals_take(SIGNAL_INTERRUPT) &&
+               !signals_take(SIGNAL_TERMINATE))
+            continue;
+    return status;
+}
+
+static void replay_launch_output(const char *path)
+{
+    struct error error;
+    FILE *file = path ? file_open_input(path, &error) : NULL;
+    if (!file)
+        return;
+    char block[8192];
+    for (size_t size;
+         (size = fread(block, 1, sizeof(block), file)) && fwrite(block, 1, size, stdout) == size;)
+        continue;
+    fclose(file);
+}
+
+static int run_top(const struct arguments *arguments)
+{
+    struct invocation command = {.arguments = arguments, .log = *arguments_log(arguments)};
+    struct top_ending ending = {0};
+    struct error error;
+    bool is_fine = parse_options(&command, &error) && start(&command, &error) &&
+                   top_run(command.top, command.session, &ending, &error);
+    int status = is_fine ? await_program(session_child(command.session), &ending) : 0;
+    replay_launch_output(command.launch_output);
+    if (is_fine && !status && session_is_over(command.session))
+        is_fine = !session_explain_no_python(command.session, &error);
+    if (is_fine)
+        top_print_summary(command.top);
+    session_destroy(command.session);
+    top_destroy(command.top);
+    if (command.launch_output)
+        remove(command.launch_output);
+    free(command.launch_output);
+    output_free(&command.output);
+    sampling_request_free(&command.request);
+    return is_fine ? status : error_report(&error);
+}
+
+static const struct option_group view_options = {
+    "View",
+    (const struct option_spec[]){
+        {.name = "delay",
+         .value = VALUE_TEXT,
+         .value_name = "SECONDS",
+         .help = "Time between refreshes (default 1)"},
+        {.name = "iterations",
+         .value = VALUE_TEXT,
+         .value_name = "N",
+         .help = "Stop after this many refreshes"},
+        {.name = "duration",
+         .letter = 'd',
+         .value = VALUE_TEXT,
+         .value_name = "TIME",
+         .help = "Stop after this long, such as 30s or 5m"},
+        {.name = "plain", .help = "Print snapshots as plain text, as when there is no terminal"},
+        {.name = "rows",
+         .value = VALUE_TEXT,
+         .value_name = "N",
+         .help = "Functions in a plain snapshot (default 20)"},
+        {0},
+    },
+};
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "Show a live view of where the time goes",
+    .usage = "[OPTIONS] TARGET",
+    .description =
+        "Shows the functions that use the most time, refreshed every second, with their callers, callees "
+        "and hot lines, a call tree, and totals by thread, process and container. Press ? for the keys.\n\n"
+        "The s key and SIGUSR1 save the profile so far. With -o it is also saved at the end.",
+    .examples = "pyebpf top -p 4121\n"
+                "pyebpf top --mode wall -- python app.py\n"
+                "pyebpf top -p 4121 --iterations 3 --delay 10 > snapshots.txt",
+    .groups = (const struct option_group *const[]){&target_options, &sampling_options, &view_options,
+                                                   &output_options, &display_options, NULL},
+    .launches = true,
+    .run = run_top,
+};

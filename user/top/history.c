@@ -1,0 +1,82 @@
+#include "top/history.h"
+
+#include "profile/merge.h"
+
+void history_init(struct history *history, enum profile_mode mode, uint32_t rate)
+{
+    *history = (struct history){.profile = profile_create(mode, rate)};
+}
+
+void history_free(struct history *history)
+{
+    profile_destroy(history->profile);
+    for (size_t i = 0; i < history->slice_count; i++)
+        vector_free(&history->slices[i].counts);
+    *history = (struct history){0};
+}
+
+static struct history_slice *push_slice(struct history *history)
+{
+    if (history->slice_count == HISTORY_SLICES)
+        vector_free(&history->slices[--history->slice_count].counts);
+    memmove(history->slices + 1, history->slices, history->slice_count++ * sizeof(*history->slices));
+    history->slices[0] = (struct history_slice){.counts = VECTOR_OF(struct history_count)};
+    return history->slices;
+}
+
+void history_add(struct history *history, const struct profile *slice, uint64_t own_cpu_ns)
+{
+    struct history_slice *newest = push_slice(history);
+    newest->info = slice->info;
+    newest->own_cpu_ns = own_cpu_ns;
+
+    profile_merge(history->profile, slice, NULL);
+    struct profile_copier *copier = profile_copier_create(history->profile, slice, NULL);
+    for (struct map_entry at = {0}; map_next(&slice->counts, &at);) {
+        struct history_count *count = vector_push(&newest->counts);
+        *count = (struct history_count){*(const struct profile_key *)at.key, *(uint64_t *)at.value};
+        profile_copy_key(copier, &count->key);
+    }
+    profile_copier_destroy(copier);
+
+    history->window_count = 0;
+    for (uint64_t ns = 0; ns < HISTORY_WINDOW_NS && history->window_count < history->slice_count;)
+        ns += history->slices[history->window_count++].info.duration_ns;
+}
+
+struct history_window history_window(const struct history *history)
+{
+    struct history_window window = {.info.rate = history->profile->info.rate};
+    for (size_t i = 0; i < history->window_count; i++) {
+        const struct history_slice *slice = &history->slices[i];
+        window.own_cpu_ns += slice->own_cpu_ns;
+        window.info.duration_ns += slice->info.duration_ns;
+        window.info.ticks += slice->info.ticks;
+        window.info.gil_ticks += slice->info.gil_ticks;
+        for (int reason = 0; reason < LOSS_REASON_COUNT; reason++)
+            window.info.losses[reason] += slice->info.losses[reason];
+    }
+    return window;
+}
+
+size_t history_thread_count(const struct history *history)
+{
+    struct map threads = MAP_OF(uint64_t[2], bool);
+    for (size_t i = 0; i < history->window_count; i++) {
+        const struct vector *counts = &history->slices[i].counts;
+        for (size_t j = 0; j < counts->count; j++) {
+            const struct history_count *count = vector_at(counts, j);
+            const struct profile_labels *labels = profile_labels(history->profile, count->key.labels);
+            map_insert(&threads, (uint64_t[2]){labels->pid, labels->tid}, NULL);
+        }
+    }
+    size_t count = threads.count;
+    map_free(&threads);
+    return count;
+}
+
+double history_percent(const struct profile_info *info, uint64_t ticks)
+{
+    double full = (double)info->duration_ns / (double)NS_PER_SECOND * info->rate;
+    return full > 0 ? 100 * (double)ticks / full : 0;
+}

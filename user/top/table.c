@@ -1,0 +1,220 @@
+#include "top/table.h"
+
+#define HOLDER_MARKER "[GIL held by]"
+
+/* One stack's ticks on their way into the rows. */
+struct tally {
+    struct table *table;
+    const struct profile *profile;
+    uint64_t ticks;
+    bool counts_ever;
+    size_t slice;           /* HISTORY_SLICES for none */
+    const uint32_t *frames; /* leaf first */
+    size_t frame_count;
+    size_t own_count; /* the leaf has own time, and so has the function beneath a marker such as [gc] */
+};
+
+static void add_ticks(struct table_ticks *sum, struct table_ticks ticks)
+{
+    sum->own += ticks.own;
+    sum->total += ticks.total;
+}
+
+static uint32_t count_row(const struct tally *tally, const struct table_key *key, uint32_t example,
+                          bool is_own)
+{
+    struct table *table = tally->table;
+    bool is_new;
+    uint32_t *index = map_insert(&table->indexes, key, &is_new);
+    if (is_new) {
+        *index = (uint32_t)table->rows.count;
+        *(struct table_row *)vector_push(&table->rows) = (struct table_row){.key = *key};
+    }
+    struct table_row *row = vector_at(&table->rows, *index);
+    if (row->last_stack == table->stack_count)
+        return *index;
+    row->last_stack = table->stack_count;
+    row->example = MAX(row->example, example); /* the latest, since a thread can get its name late */
+    struct table_ticks ticks = {.own = is_own ? tally->ticks : 0, .total = tally->ticks};
+    if (tally->counts_ever)
+        add_ticks(&row->ever, ticks);
+    if (tally->slice < HISTORY_SLICES)
+        add_ticks(&row->slices[tally->slice], ticks);
+    return *index;
+}
+
+static struct table_key key_of_frame(const struct tally *tally, size_t depth, enum table_section section)
+{
+    const struct profile_frame *frame = profile_frame(tally->profile, tally->frames[depth]);
+    bool has_line = section == SECTION_LINES || (section == SECTION_MAIN && tally->table->query.by_line &&
+                                                 tally->table->query.view != VIEW_DETAIL);
+    return (struct table_key){
+        .function = {frame->kind, frame->name, frame->library ? frame->library : frame->file,
+                     frame->first_line},
+        .line = has_line ? frame->line : 0,
+        .section = section,
+        .parent = NO_ROW,
+    };
+}
+
+static void count_frame(const struct tally *tally, size_t depth, enum table_section section, bool is_own)
+{
+    struct table_key key = key_of_frame(tally, depth, section);
+    count_row(tally, &key, tally->frames[depth], is_own);
+}
+
+static void count_functions(const struct tally *tally)
+{
+    for (size_t depth = 0; depth < tally->frame_count; depth++)
+        count_frame(tally, depth, SECTION_MAIN, depth < tally->own_count);
+}
+
+static void count_tree(const struct tally *tally)
+{
+    uint32_t parent = NO_ROW;
+    for (size_t depth = tally->frame_count; depth-- > 0;) {
+        struct table_key key = key_of_frame(tally, depth, SECTION_MAIN);
+        key.parent = parent;
+        parent = count_row(tally, &key, tally->frames[depth], depth == 0);
+    }
+}
+
+static void count_detail(const struct tally *tally)
+{
+    for (size_t depth = 0; depth < tally->frame_count; depth++) {
+        struct table_key key = key_of_frame(tally, depth, SECTION_MAIN);
+        if (memcmp(&key.function, &tally->table->query.function, sizeof(key.function)) != 0)
+            continue;
+        bool is_own = depth < tally->own_count;
+        count_frame(tally, depth, SECTION_MAIN, is_own);
+        if (profile_frame(tally->profile, tally->frames[depth])->line)
+            count_frame(tally, depth, SECTION_LINES, is_own);
+        if (depth + 1 < tally->frame_count)
+            count_frame(tally, depth + 1, SECTION_CALLERS, is_own);
+        if (depth > 0)
+            count_frame(tally, depth - 1, SECTION_CALLEES, depth - 1 < tally->own_count);
+    }
+}
+
+static struct table_group group_of(const struct profile_labels *labels, enum table_view view)
+{
+    if (view == VIEW_CONTAINERS)
+        return (struct table_group){.container = labels->container + 1};
+    return (struct table_group){.pid = labels->pid, .tid = view == VIEW_THREADS ? labels->tid : 0};
+}
+
+static bool is_in_scope(const struct profile_labels *labels, const struct table_group *scope)
+{
+    return (!scope->tid || scope->tid == labels->tid) && (!scope->pid || scope->pid == labels->pid) &&
+           (!scope->container || scope->container == labels->container + 1);
+}
+
+static bool is_marker(const struct profile *profile, uint32_t frame)
+{
+    return profile_frame(profile, frame)->kind == PROFILE_FRAME_MARKER;
+}
+
+static bool is_holder_marker(const struct profile *profile, uint32_t frame)
+{
+    return is_marker(profile, frame) &&
+           strcmp(profile_string(profile, profile_frame(profile, frame)->name), HOLDER_MARKER) == 0;
+}
+
+/* The tree shows a whole stack; the other views its waiting or its holding side. */
+static void list_frames(struct tally *tally, uint32_t stack)
+{
+    const struct table_query *query = &tally->table->query;
+    struct vector *path = &tally->table->path;
+    size_t holder_count = 0;
+    for (path->count = 0; stack != EMPTY_STACK; stack = profile_stack(tally->profile, stack)->caller) {
+        uint32_t frame = profile_stack(tally->profile, stack)->frame;
+        if (query->view != VIEW_TREE && is_holder_marker(tally->profile, frame))
+            holder_count = path->count;
+        else
+            *(uint32_t *)vector_push(path) = frame;
+    }
+    tally->frame_count = query->of_holders ? holder_count : path->count - holder_count;
+    if (!tally->frame_count)
+        return;
+    tally->frames = vector_at(path, query->of_holders ? 0 : holder_count);
+    tally->own_count = 1;
+    while (tally->own_count < tally->frame_count &&
+           is_marker(tally->profile, tally->frames[tally->own_count - 1]))
+        tally->own_count++;
+}
+
+static void count_key(struct tally tally, struct profile_key key, uint64_t ticks)
+{
+    const struct table_query *query = &tally.table->query;
+    const struct profile_labels *labels = profile_labels(tally.profile, key.labels);
+    if (!is_in_scope(labels, &query->scope))
+        return;
+    tally.ticks = ticks;
+    tally.table->stack_count++;
+    if (table_has_groups(tally.table)) {
+        struct table_key row = {.group = group_of(labels, query->view), .parent = NO_ROW};
+        count_row(&tally, &row, key.labels, true);
+        return;
+    }
+    list_frames(&tally, key.stack);
+    if (query->view == VIEW_TREE)
+        count_tree(&tally);
+    else if (query->view == VIEW_DETAIL)
+        count_detail(&tally);
+    else
+        count_functions(&tally);
+}
+
+static void count_slice(struct table *table, const struct history *history, size_t slice, bool counts_ever)
+{
+    struct tally tally = {
+        .table = table, .profile = history->profile, .slice = slice, .counts_ever = counts_ever};
+    const struct vector *counts = &history->slices[slice].counts;
+    for (size_t i = 0; i < counts->count; i++) {
+        const struct history_count *count = vector_at(counts, i);
+        count_key(tally, count->key, count->ticks);
+    }
+}
+
+void table_build(struct table *table, const struct history *history, const struct table_query *query)
+{
+    struct table built = {
+        .query = *query,
+        .rows = VECTOR_OF(struct table_row),
+        .indexes = MAP_OF(struct table_key, uint32_t),
+        .path = VECTOR_OF(uint32_t),
+    };
+    table_free(table);
+    *table = built;
+    struct tally tally = {
+        .table = table, .profile = history->profile, .slice = HISTORY_SLICES, .counts_ever = true};
+    for (struct map_entry at = {0}; map_next(&history->profile->counts, &at);)
+        count_key(tally, *(const struct profile_key *)at.key, *(uint64_t *)at.value);
+    for (size_t slice = 0; slice < history->slice_count; slice++)
+        count_slice(table, history, slice, false);
+}
+
+void table_follow(struct table *table, const struct history *history)
+{
+    for (size_t i = 0; i < table->rows.count; i++) {
+        struct table_row *row = vector_at(&table->rows, i);
+        memmove(row->slices + 1, row->slices, sizeof(row->slices) - sizeof(*row->slices));
+        row->slices[0] = (struct table_ticks){0};
+    }
+    count_slice(table, history, 0, true);
+}
+
+void table_free(struct table *table)
+{
+    vector_free(&table->rows);
+    map_free(&table->indexes);
+    vector_free(&table->path);
+}
+
+struct table_ticks table_window_ticks(const struct table_row *row, const struct history *history)
+{
+    struct table_ticks sum = {0};
+    for (size_t i = 0; i < history->window_count; i++)
+        add_ticks(&sum, row->slices[i]);
+    return sum;
+}

@@ -1,0 +1,300 @@
+#include "top/top.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/signals.h"
+#include "os/terminal.h"
+#include "top/draw.h"
+#include "top/keys.h"
+
+#define KEY_INTERVAL_NS (50 * NS_PER_MS)
+#define FIRST_REFRESH_NS (300 * NS_PER_MS)
+#define OUTPUT_TAIL_SIZE 32768
+#define PLAIN_COLUMNS 4096
+
+struct top {
+    const struct top_options *options;
+    struct log *log;
+    struct session *session;
+    struct terminal *terminal; /* NULL while output is plain */
+    struct screen screen;
+    struct view view;
+    uint64_t refresh_count;
+    uint64_t next_refresh_ns;
+    uint64_t own_cpu_ns; /* at the start of the current slice */
+    bool must_draw;
+    bool must_quit;
+    struct vector processes; /* struct session_process: the last that were seen */
+    struct intern_table process_text;
+    char *source_path;
+    struct buffer source;
+};
+
+static void write_log(void *context, const char *line)
+{
+    struct top *top = context;
+    if (top->terminal)
+        view_say(&top->view, "%s", line);
+    else
+        fprintf(stderr, "pyebpf: %s\n", line);
+    top->must_draw = true;
+}
+
+struct top *top_create(const struct top_options *options, struct log *log)
+{
+    struct top *top = xcalloc(1, sizeof(*top));
+    *top = (struct top){.options = options, .log = log, .processes = VECTOR_OF(struct session_process)};
+    log->write = write_log;
+    log->context = top;
+    view_init(&top->view, options->full_filenames);
+    screen_init(&top->screen, SCREEN_TEXT);
+    return top;
+}
+
+void top_destroy(struct top *top)
+{
+    if (!top)
+        return;
+    top->log->write = NULL;
+    screen_free(&top->screen);
+    view_free(&top->view);
+    vector_free(&top->processes);
+    intern_free(&top->process_text);
+    free(top->source_path);
+    buffer_free(&top->source);
+    free(top);
+}
+
+/* Copies what the header shows, so that it can still be shown once the last process has gone. */
+static void note_processes(struct top *top)
+{
+    struct vector processes = VECTOR_OF(struct session_process);
+    session_list_processes(top->session, &processes);
+    if (!processes.count)
+        return;
+    vector_free(&top->processes);
+    intern_free(&top->process_text);
+    top->processes = processes;
+    for (size_t i = 0; i < processes.count; i++) {
+        struct session_process *process = vector_at(&processes, i);
+        uint32_t id = intern_add(&top->process_text, bytes_of_string(process->command_line));
+        process->command_line = (const char *)intern_get(&top->process_text, id).data;
+        process->container = process->pod = "";
+    }
+}
+
+static struct bytes source_in_detail(struct top *top)
+{
+    const struct table_query *query = &top->view.table.query;
+    if (query->view != VIEW_DETAIL || query->function.kind != PROFILE_FRAME_PYTHON)
+        return (struct bytes){0};
+    const char *path = profile_string(top->view.history.profile, query->function.file);
+    if (!top->source_path || strcmp(path, top->source_path) != 0) {
+        free(top->source_path);
+        top->source_path = xstrdup(path);
+        buffer_clear(&top->source);
+        session_read_source(top->session, path, &top->source);
+    }
+    return buffer_bytes(&top->source);
+}
+
+static void read_output_tail(const char *path, struct buffer *tail)
+{
+    struct error error;
+    FILE *file = file_open_input(path, &error);
+    if (!file)
+        return;
+    if (fseek(file, -OUTPUT_TAIL_SIZE, SEEK_END) != 0)
+        fseek(file, 0, SEEK_SET);
+    tail->size = fread(buffer_extend(tail, OUTPUT_TAIL_SIZE), 1, OUTPUT_TAIL_SIZE, file);
+    fclose(file);
+}
+
+static void draw(struct top *top, int columns, int rows)
+{
+    struct buffer output = {0};
+    if (top->view.overlay == OVERLAY_OUTPUT && top->options->launch_output)
+        read_output_tail(top->options->launch_output, &output);
+    struct draw_facts facts = {
+        .backend = session_backend_name(top->session),
+        .processes = top->processes.items,
+        .process_count = top->processes.count,
+        .source = source_in_detail(top),
+        .output = buffer_bytes(&output),
+        .row_count = (int)top->options->row_count,
+    };
+    screen_begin(&top->screen, columns, rows);
+    draw_view(&top->screen, &top->view, &facts);
+    buffer_free(&output);
+    top->must_draw = false;
+}
+
+static bool print_snapshot(struct top *top)
+{
+    draw(top, PLAIN_COLUMNS, 0);
+    return printf("%s\n", buffer_string(&top->screen.output)) >= 0 && fflush(stdout) == 0;
+}
+
+static void take_slice(struct top *top)
+{
+    struct profile *slice = session_take_profile(top->session);
+    uint64_t own_cpu_ns = clock_own_cpu_ns();
+    view_add_slice(&top->view, slice, own_cpu_ns - top->own_cpu_ns);
+    top->own_cpu_ns = own_cpu_ns;
+    profile_destroy(slice);
+}
+
+static void start_over(struct top *top)
+{
+    struct profile *dropped = session_take_profile(top->session);
+    view_reset(&top->view, dropped->info.mode, dropped->info.rate);
+    profile_destroy(dropped);
+    top->own_cpu_ns = clock_own_cpu_ns();
+    top->next_refresh_ns = clock_monotonic_ns() + MIN(top->options->delay_ns, FIRST_REFRESH_NS);
+}
+
+/* A mode that the backend refuses is passed over. */
+static void switch_mode(struct top *top)
+{
+    enum profile_mode current = top->view.history.profile->info.mode;
+    for (unsigned step = 1; step < MODE_COUNT; step++) {
+        struct error error;
+        if (session_set_mode(top->session, (current + step) % MODE_COUNT, &error)) {
+            start_over(top);
+            return;
+        }
+        view_say(&top->view, "%s", error.message);
+    }
+}
+
+static bool save(struct top *top, struct error *error)
+{
+    const char *path = top->options->save(top->options->save_context, top->view.history.profile, error);
+    if (path)
+        log_notice(top->log, "wrote %s", path);
+    return path != NULL;
+}
+
+static void save_and_carry_on(struct top *top)
+{
+    struct error error;
+    if (!save(top, &error))
+        log_notice(top->log, "%s", error.message);
+}
+
+static void press(struct top *top, uint32_t key)
+{
+    enum view_request request = view_press(&top->view, key);
+    if (request == REQUEST_QUIT)
+        top->must_quit = true;
+    else if (request == REQUEST_SAVE)
+        save_and_carry_on(top);
+    else if (request == REQUEST_RESET)
+        start_over(top);
+    else if (request == REQUEST_NEXT_MODE)
+        switch_mode(top);
+    top->must_draw = true;
+}
+
+static void attend_terminal(struct top *top)
+{
+    bool is_lost = terminal_attend(top->terminal);
+    if (is_lost)
+        screen_forget(&top->screen);
+    struct buffer typed = {0};
+    top->must_quit |= !terminal_read(top->terminal, &typed);
+    for (struct bytes rest = buffer_bytes(&typed); rest.size && !top->must_quit;)
+        press(top, top_key_take(&rest));
+    buffer_free(&typed);
+    if (top->must_draw || is_lost) {
+        struct terminal_size size = terminal_size(top->terminal);
+        draw(top, size.columns, size.rows);
+        terminal_write(top->terminal, buffer_bytes(&top->screen.output));
+    }
+}
+
+static bool refresh(struct top *top, uint64_t now_ns, struct error *error)
+{
+    top->next_refresh_ns += top->options->delay_ns;
+    if (top->next_refresh_ns <= now_ns)
+        top->next_refresh_ns = now_ns + top->options->delay_ns;
+    top->must_draw = true;
+    if (top->view.is_paused)
+        return true;
+    note_processes(top);
+    /* The last slice is taken once the session has delivered all that it owes. */
+    top->must_quit = ++top->refresh_count >= top->options->iterations;
+    if (top->must_quit)
+        return true;
+    take_slice(top);
+    if (top->terminal || print_snapshot(top))
+        return true;
+    top->must_quit = true;
+    return errno == EPIPE || fail(error, ERROR_FAILED, "cannot write a snapshot: %s", strerror(errno));
+}
+
+static bool follow(struct top *top, struct top_ending *ending, struct error *error)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    uint64_t end_ns = now_ns + MIN(top->options->duration_ns, UINT64_MAX - now_ns);
+    top->next_refresh_ns =
+        now_ns + MIN(top->options->delay_ns, top->terminal ? FIRST_REFRESH_NS : UINT64_MAX);
+    while (!top->must_quit) {
+        uint64_t deadline_ns = MIN(top->next_refresh_ns, end_ns);
+        if (top->terminal || !top->processes.count)
+            deadline_ns = MIN(deadline_ns, now_ns + KEY_INTERVAL_NS);
+        if (!session_run(top->session, deadline_ns, error))
+            return false;
+        now_ns = clock_monotonic_ns();
+        ending->was_interrupted = signals_take(SIGNAL_INTERRUPT);
+        ending->signal = signals_take(SIGNAL_TERMINATE);
+        if (ending->was_interrupted || ending->signal || now_ns >= end_ns || session_is_over(top->session))
+            break;
+        if (!top->processes.count)
+            note_processes(top);
+        if (now_ns >= top->next_refresh_ns && !refresh(top, now_ns, error))
+            return false;
+        if (signals_take(SIGNAL_SNAPSHOT))
+            save_and_carry_on(top);
+        if (top->terminal)
+            attend_terminal(top);
+    }
+    return true;
+}
+
+static bool take_terminal(struct top *top, struct error *error)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    top->terminal = terminal_open(error);
+    screen_init(&top->screen, no_colour && *no_colour ? SCREEN_MONOCHROME : SCREEN_COLOUR);
+    top->must_draw = true;
+    return top->terminal != NULL;
+}
+
+bool top_run(struct top *top, struct session *session, struct top_ending *ending, struct error *error)
+{
+    const struct profile_info *info = &session_profile(session)->info;
+    view_reset(&top->view, info->mode, info->rate);
+    top->session = session;
+    top->own_cpu_ns = clock_own_cpu_ns();
+    note_processes(top);
+    bool is_fine = (top->options->is_plain || take_terminal(top, error)) && follow(top, ending, error);
+    terminal_close(top->terminal);
+    top->terminal = NULL;
+    screen_free(&top->screen);
+    screen_init(&top->screen, SCREEN_TEXT);
+    session_finish(session);
+    take_slice(top);
+    return is_fine && (!top->options->saves_at_end || save(top, error));
+}
+
+void top_print_summary(struct top *top)
+{
+    top->view.overlay = OVERLAY_NONE;
+    top->view.first_shown = top->view.cursor = 0;
+    print_snapshot(top);
+}
