@@ -18,6 +18,7 @@ struct given_option {
 
 struct arguments {
     const struct command *command;
+    char **words;
     struct vector given;    /* struct given_option */
     struct vector operands; /* char *, ending in NULL */
     struct log log;
@@ -188,6 +189,7 @@ struct arguments *arguments_parse(const struct command *command, char **argv, st
     struct arguments *arguments = xcalloc(1, sizeof(*arguments));
     *arguments = (struct arguments){
         .command = command,
+        .words = argv,
         .given = VECTOR_OF(struct given_option),
         .operands = VECTOR_OF(char *),
     };
@@ -259,6 +261,11 @@ size_t arguments_choice(const struct arguments *arguments, const char *name, siz
 char *const *arguments_operands(const struct arguments *arguments)
 {
     return arguments->operands.items;
+}
+
+char *const *arguments_words(const struct arguments *arguments)
+{
+    return arguments->words;
 }
 
 const struct log *arguments_log(const struct arguments *arguments)

@@ -20,6 +20,8 @@ const char *arguments_value_at(const struct arguments *arguments, const char *na
 size_t arguments_choice(const struct arguments *arguments, const char *name, size_t otherwise);
 /* What is not an option. Ends in NULL. */
 char *const *arguments_operands(const struct arguments *arguments);
+/* The `argv` that was parsed. */
+char *const *arguments_words(const struct arguments *arguments);
 /* To standard error, verbose with -v. Lives as long as the arguments. */
 const struct log *arguments_log(const struct arguments *arguments);
 

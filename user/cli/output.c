@@ -10,7 +10,7 @@
 
 #define LONGEST_STEM 64
 
-static const char *format_choice(size_t index)
+const char *format_choice(size_t index)
 {
     return format_at(index) ? format_at(index)->name : NULL;
 }

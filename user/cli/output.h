@@ -7,6 +7,9 @@
 extern const struct option_group output_options;  /* -o, -f */
 extern const struct option_group display_options; /* -t, -F, --nolineno, --full-filenames */
 
+/* Fits option_spec.choice. */
+const char *format_choice(size_t index);
+
 struct output {
     char *path; /* owned; "-" is standard output */
     const struct format *format;
