@@ -1,0 +1,38 @@
+/* Reads dicts and sets, and the attributes of objects and modules. Lookups go through every entry: the
+ * process's hashes are salted, and the dicts that matter are small. */
+#pragma once
+
+#include "python/objects.h"
+
+/* `for (struct dict_cursor at = dict_begin(heap, dict); dict_next(heap, &at);)`, in Python's order. */
+struct dict_cursor {
+    uint64_t key;
+    uint64_t value;
+
+    uint64_t entries;
+    uint64_t entry_size;
+    uint64_t values; /* of a dict that shares its keys, or 0 */
+    uint64_t order;  /* the first byte of those values' order, or 0 */
+    int order_step;
+    uint64_t index;
+    uint64_t count;
+};
+/* Anything but a dict has no entries. */
+struct dict_cursor dict_begin(struct heap *heap, uint64_t dict);
+bool dict_next(struct heap *heap, struct dict_cursor *at);
+
+/* The same for a set or frozenset. */
+struct set_cursor {
+    uint64_t key;
+
+    uint64_t table;
+    uint64_t index;
+    uint64_t count;
+};
+struct set_cursor set_begin(struct heap *heap, uint64_t set);
+bool set_next(struct heap *heap, struct set_cursor *at);
+
+/* These give 0 if there is none. Only an object's own attributes are seen, and not those in __slots__. */
+uint64_t object_attribute(struct heap *heap, uint64_t object, const char *name);
+uint64_t module_find(struct heap *heap, uint64_t interpreter, const char *name);
+uint64_t module_attribute(struct heap *heap, uint64_t interpreter, const char *module, const char *name);

@@ -1,0 +1,95 @@
+#include "python/heap.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+#define PAGE_BYTES 4096
+#define PAGE_COUNT 1024
+/* A page from the process costs about as much as this many reads of one that is kept. */
+#define PAGE_COST 16
+
+struct heap_page {
+    uint64_t number; /* 0 in an unused one, so the page at address 0 is never readable */
+    uint8_t *bytes;
+};
+
+void heap_open(struct heap *heap, struct process *process, const struct python_runtime *runtime,
+               uint64_t read_budget)
+{
+    *heap = (struct heap){.process = process, .runtime = runtime, .core = &runtime->layout};
+    struct error error;
+    if (python_heap_layout_for(&runtime->build, bytes_of(runtime->debug_offsets, DEBUG_OFFSETS_MAX_SIZE),
+                               &heap->layout, &error))
+        heap->reads_left = read_budget;
+    heap->pages = xcalloc(PAGE_COUNT, sizeof(*heap->pages));
+}
+
+void heap_close(struct heap *heap)
+{
+    for (size_t i = 0; i < PAGE_COUNT; i++)
+        free(heap->pages[i].bytes);
+    free(heap->pages);
+    map_free(&heap->types);
+}
+
+static bool spend(struct heap *heap, uint64_t cost)
+{
+    heap->reads_left -= MIN(cost, heap->reads_left);
+    return heap->reads_left > 0;
+}
+
+static const uint8_t *fetch_page(struct heap *heap, uint64_t number)
+{
+    struct heap_page *page = &heap->pages[number % PAGE_COUNT];
+    if (!spend(heap, page->number == number ? 1 : PAGE_COST) || number == 0)
+        return NULL;
+    if (page->number != number) {
+        if (!page->bytes)
+            page->bytes = xcalloc(1, PAGE_BYTES);
+        page->number = process_read(heap->process, number * PAGE_BYTES, page->bytes, PAGE_BYTES) ? number : 0;
+    }
+    return page->number ? page->bytes : NULL;
+}
+
+bool heap_read(struct heap *heap, uint64_t address, void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const uint8_t *page = fetch_page(heap, (address + done) / PAGE_BYTES);
+        if (!page)
+            return false;
+        size_t start = (address + done) % PAGE_BYTES, part = MIN(size - done, PAGE_BYTES - start);
+        memcpy((uint8_t *)data + done, page + start, part);
+        done += part;
+    }
+    return true;
+}
+
+static uint64_t read_member(struct heap *heap, uint64_t structure, uint64_t offset, size_t size)
+{
+    uint64_t value = 0;
+    return structure && offset != LAYOUT_ABSENT && heap_read(heap, structure + offset, &value, size) ? value
+                                                                                                     : 0;
+}
+
+uint64_t heap_u64(struct heap *heap, uint64_t structure, uint64_t offset)
+{
+    return read_member(heap, structure, offset, sizeof(uint64_t));
+}
+
+uint32_t heap_u32(struct heap *heap, uint64_t structure, uint64_t offset)
+{
+    return (uint32_t)read_member(heap, structure, offset, sizeof(uint32_t));
+}
+
+uint8_t heap_u8(struct heap *heap, uint64_t structure, uint64_t offset)
+{
+    return (uint8_t)read_member(heap, structure, offset, sizeof(uint8_t));
+}
+
+bool heap_next_interpreter(struct heap *heap, uint64_t *interpreter)
+{
+    *interpreter = *interpreter ? heap_u64(heap, *interpreter, heap->core->interpreter.next)
+                                : heap_u64(heap, heap->runtime->anchors.interpreters_head, 0);
+    return *interpreter != 0;
+}

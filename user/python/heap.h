@@ -1,0 +1,35 @@
+/* One look at the objects of a process: a short-lived reader that keeps the pages it has seen.
+ *
+ * The process runs on and its memory may hold anything, so nothing here fails loudly: what cannot be read is
+ * 0. Each read spends from a budget, and once that is gone all of them fail, which ends every loop. */
+#pragma once
+
+#include "base/map.h"
+#include "python/heap_layout.h"
+#include "python/locate.h"
+
+struct heap {
+    struct process *process;
+    const struct python_runtime *runtime;
+    const struct python_layout *core; /* the runtime's */
+    struct heap_layout layout;
+    uint64_t reads_left;
+    struct map types; /* kept by python/objects.c */
+    struct heap_page *pages;
+};
+
+/* The process and the runtime must outlive it. */
+void heap_open(struct heap *heap, struct process *process, const struct python_runtime *runtime,
+               uint64_t read_budget);
+void heap_close(struct heap *heap);
+
+/* All or nothing. */
+bool heap_read(struct heap *heap, uint64_t address, void *data, size_t size);
+
+/* The member at `offset` of a structure. Also 0 if the structure is null or the offset LAYOUT_ABSENT. */
+uint64_t heap_u64(struct heap *heap, uint64_t structure, uint64_t offset);
+uint32_t heap_u32(struct heap *heap, uint64_t structure, uint64_t offset);
+uint8_t heap_u8(struct heap *heap, uint64_t structure, uint64_t offset);
+
+/* `for (uint64_t at = 0; heap_next_interpreter(heap, &at);)`, newest first. */
+bool heap_next_interpreter(struct heap *heap, uint64_t *interpreter);
