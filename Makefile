@@ -18,6 +18,8 @@ PORTABLE_FOLDERS := base image os profile python python/locate format backend ba
 FOLDERS_linux := image/elf os/posix os/linux native backend/bpf
 FOLDERS_darwin := os/posix os/darwin unavailable
 FOLDERS_windows := os/windows unavailable
+LIBS_darwin := -lz
+LIBS_windows := -municode -static -lz -lntdll
 LIBS_linux := -lbpf -lelf -lz
 
 SOURCES = $(wildcard $(patsubst %,user/%/*.c,$(PORTABLE_FOLDERS) $(FOLDERS_$(SYSTEM))))

@@ -38,6 +38,10 @@ static bool read_file(int fd, uint64_t offset, uint8_t *data, size_t size)
 
 bool image_read_raw(struct image *image, uint64_t offset, void *data, size_t size)
 {
+    if (image->has_first_page && offset <= IMAGE_FIRST_READ && size <= IMAGE_FIRST_READ - offset) {
+        memcpy(data, image->first_page + offset, size);
+        return true;
+    }
     if (image_is_in_memory(image))
         return image->memory.read(image->memory.context, image->loaded_at + offset, data, size);
     return offset <= image->file_size && size <= image->file_size - offset &&
@@ -100,6 +104,7 @@ struct image *image_open_file(int fd, enum image_cpu cpu, struct error *error)
 struct image *image_open_memory(struct image_memory memory, uint64_t header_address, struct error *error)
 {
     struct image source = {.fd = -1, .memory = memory, .loaded_at = header_address};
+    source.has_first_page = memory.read(memory.context, header_address, source.first_page, IMAGE_FIRST_READ);
     return open_source(&source, IMAGE_CPU_OTHER, error);
 }
 

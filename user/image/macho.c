@@ -28,7 +28,6 @@
 
 #define HEADER_SIZE 32
 #define NAME_SIZE 16
-#define FIRST_READ_SIZE 4096
 #define MAX_COMMANDS_SIZE (1U << 20)
 #define MAX_TABLE_SIZE (128U << 20)
 #define MAX_SLICES 32 /* a Java class file has the same magic, and a version above this in that place */
@@ -49,7 +48,6 @@ struct macho {
     struct macho_summary summary;
     uint64_t slice_offset;
     bool has_text;
-    bool in_shared_cache;
     struct image_segment link_edit;
     struct vector sections;
     struct table exports;
@@ -109,7 +107,7 @@ static bool choose_slice(struct macho *macho, struct bytes start, enum image_cpu
 static bool read_start(struct image *image, struct buffer *start, struct error *error)
 {
     const struct macho *macho = image->state;
-    uint64_t size = FIRST_READ_SIZE;
+    uint64_t size = IMAGE_FIRST_READ;
     if (!image_is_in_memory(image))
         size = MIN(size, image->file_size - MIN(macho->slice_offset, image->file_size));
     buffer_clear(start);
@@ -223,7 +221,7 @@ static bool parse_headers(struct image *image, struct buffer *headers, struct er
     macho->summary.is_program = cursor_u32(&cursor) == TYPE_PROGRAM;
     uint32_t count = cursor_u32(&cursor);
     size_t size = cursor_u32(&cursor);
-    macho->in_shared_cache = cursor_u32(&cursor) & FLAG_IN_SHARED_CACHE;
+    macho->summary.is_in_shared_cache = cursor_u32(&cursor) & FLAG_IN_SHARED_CACHE;
     if (cursor.failed)
         return fail_truncated(error);
     if (magic != MAGIC_64_BIT)
@@ -295,7 +293,7 @@ static bool find_spelled_symbol(struct image *image, const char *name, uint64_t 
         return true;
     }
     /* The shared cache keeps no local symbols in memory, and has one huge string table for all its images. */
-    return !macho->in_shared_cache &&
+    return !macho->summary.is_in_shared_cache &&
            macho_find_in_symbols(table_bytes(image, &macho->symbols), table_bytes(image, &macho->strings),
                                  name, address);
 }

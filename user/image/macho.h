@@ -7,6 +7,7 @@
 
 struct macho_summary {
     bool is_program;               /* and not a library, a bundle or dyld */
+    bool is_in_shared_cache;       /* one of the system's libraries, which dyld maps all as one */
     uint8_t uuid[MACHO_UUID_SIZE]; /* the linker's hash of the contents; zeros if it has none */
 };
 

@@ -7,6 +7,7 @@
 #include "image/image.h"
 
 #define IMAGE_MAX_SEGMENTS 256
+#define IMAGE_FIRST_READ 4096
 
 struct image_reader {
     /* Sets `cpu` and `header_address`, and adds the segments. `wanted` picks the slice of a universal file.
@@ -32,6 +33,9 @@ struct image {
     uint64_t file_size;         /* when it was opened; 0 in memory */
     struct image_memory memory; /* for an image in memory */
     uint64_t loaded_at;         /* the address of its first byte there */
+    /* Reading another process is dear, so the page that holds the headers is fetched once. */
+    uint8_t first_page[IMAGE_FIRST_READ];
+    bool has_first_page;
 
     /* Set by `open`. image_read works as soon as `header_address` and the segments are. */
     enum image_cpu cpu;

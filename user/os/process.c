@@ -10,6 +10,12 @@ bool process_fail_exited(uint32_t pid, struct error *error)
     return error_remedy(error, "It has exited, or the id is wrong.");
 }
 
+bool process_fail_32_bit(uint32_t pid, struct error *error)
+{
+    fail(error, ERROR_UNSUPPORTED, "process %" PRIu32 " is a 32-bit program", pid);
+    return error_remedy(error, "Run it with a 64-bit Python.");
+}
+
 void process_close(struct process *process)
 {
     if (!process)
@@ -50,6 +56,11 @@ char *process_command_line(struct process *process)
     text_add_valid(&text, buffer_bytes(&raw));
     buffer_free(&raw);
     return buffer_release(&text);
+}
+
+uint32_t process_delegate(struct process *process)
+{
+    return process->operations->delegate ? process->operations->delegate(process) : 0;
 }
 
 bool process_read(struct process *process, uint64_t address, void *data, size_t size)
@@ -99,6 +110,11 @@ void process_modules_free(struct vector *modules)
     for (size_t i = 0; i < modules->count; i++)
         free(((struct process_module *)vector_at(modules, i))->path);
     vector_free(modules);
+}
+
+bool process_widen_module_search(struct process *process)
+{
+    return process->operations->widen_module_search && process->operations->widen_module_search(process);
 }
 
 struct file_identity process_module_identity(struct process *process, const struct process_module *module)

@@ -25,6 +25,9 @@ bool process_has_exited(struct process *process);
 char *process_command_line(struct process *process);
 /* Changes when the process calls exec, and is the same in a forked child until that does. 0 if unknown. */
 uint64_t process_program_stamp(struct process *process);
+/* Windows has no exec, so a launcher, such as a virtual environment's python.exe, runs the real program as
+ * its only child and waits. Gives the id of such a child; else, and on other systems, 0. */
+uint32_t process_delegate(struct process *process);
 
 /* All or nothing. */
 bool process_read(struct process *process, uint64_t address, void *data, size_t size);
@@ -55,10 +58,14 @@ struct process_module {
     uint64_t device;         /* as the system's list of mappings gives them, or 0 */
     uint64_t inode;
     bool is_main;
+    bool is_system; /* known to be the system's own, and so to have kept its symbols */
 };
 /* Appends struct process_module items, the main program first. */
 bool process_list_modules(struct process *process, struct vector *modules, struct error *error);
 void process_modules_free(struct vector *modules);
+/* Makes process_list_modules use a dearer search that may find more, as macOS has. When there is none left,
+ * goes back to the first and returns false. */
+bool process_widen_module_search(struct process *process);
 /* Cheap: does not read the file. */
 struct file_identity process_module_identity(struct process *process, const struct process_module *module);
 /* The very file that is mapped, even if deleted or replaced since; or -1. The caller closes it. */

@@ -46,6 +46,9 @@ struct process_operations {
     /* Default: unknown. */
     bool (*cpu_time)(struct process *process, uint64_t *ns);
     uint64_t (*program_stamp)(struct process *process);
+    /* Default: there is none. */
+    bool (*widen_module_search)(struct process *process);
+    uint32_t (*delegate)(struct process *process);
     /* Default: nothing, for a process that cannot change. `resume` must accept one that is not paused. */
     bool (*pause)(struct process *process, struct error *error);
     void (*resume)(struct process *process);
@@ -56,3 +59,5 @@ struct process_operations {
 
 /* Sets ERROR_EXITED in the same words on every system, and returns false. */
 bool process_fail_exited(uint32_t pid, struct error *error);
+/* Likewise for ERROR_UNSUPPORTED. */
+bool process_fail_32_bit(uint32_t pid, struct error *error);

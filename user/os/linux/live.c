@@ -226,10 +226,7 @@ static bool check_is_64_bit(struct live_process *live, struct error *error)
     bool is_32_bit = fd >= 0 && read(fd, identity, sizeof(identity)) == (ssize_t)sizeof(identity) &&
                      memcmp(identity, ELFMAG, SELFMAG) == 0 && identity[EI_CLASS] == ELFCLASS32;
     descriptor_close(&fd);
-    if (!is_32_bit)
-        return true;
-    fail(error, ERROR_UNSUPPORTED, "process %" PRIu32 " is a 32-bit program", live->base.pid);
-    return error_remedy(error, "Run it with a 64-bit Python.");
+    return !is_32_bit || process_fail_32_bit(live->base.pid, error);
 }
 
 struct process *process_open(uint32_t pid, struct error *error)

@@ -149,7 +149,7 @@ static void try_modules(struct search *search, const struct vector *modules)
         const struct process_module *module = vector_at(modules, i);
         if (!module->is_main && module->end - module->header_address < MIN_MODULE_SIZE)
             small++;
-        else if (!is_over(search) && try_module(search, module, false))
+        else if (!is_over(search) && try_module(search, module, false) && !module->is_system)
             *(size_t *)vector_push(&unnamed) = i;
     }
     for (size_t i = 0; i < unnamed.count && !is_over(search); i++)
@@ -199,8 +199,8 @@ static void log_trail(struct locator *locator, const struct buffer *trail)
         log_detail(locator->log, "%s", (const char *)trail->data + at);
 }
 
-bool locator_find(struct locator *locator, struct process *process, struct python_runtime *runtime,
-                  struct error *error)
+static bool find_in_modules(struct locator *locator, struct process *process, struct python_runtime *runtime,
+                            struct error *error)
 {
     struct vector modules = VECTOR_OF(struct process_module);
     if (!process_list_modules(process, &modules, error))
@@ -225,5 +225,15 @@ bool locator_find(struct locator *locator, struct process *process, struct pytho
     if (!conclude(&search))
         return false;
     *runtime = best;
+    return true;
+}
+
+bool locator_find(struct locator *locator, struct process *process, struct python_runtime *runtime,
+                  struct error *error)
+{
+    while (!find_in_modules(locator, process, runtime, error)) {
+        if (error->kind != ERROR_NOT_PYTHON || !process_widen_module_search(process))
+            return false;
+    }
     return true;
 }

@@ -1,0 +1,28 @@
+#include "os/darwin/kernel.h"
+#include "os/process.h"
+
+bool process_list_all(struct vector *entries, struct error *error)
+{
+    struct vector processes = VECTOR_OF(struct kernel_process);
+    bool is_listed = kernel_list_processes(&processes);
+    for (size_t i = 0; i < processes.count; i++) {
+        const struct kernel_process *process = vector_at(&processes, i);
+        if (process->pid && !process->is_exiting)
+            *(struct process_entry *)vector_push(entries) =
+                (struct process_entry){process->pid, process->parent_pid};
+    }
+    vector_free(&processes);
+    return is_listed || fail(error, ERROR_FAILED, "cannot list the processes");
+}
+
+void process_list_children(uint32_t pid, struct vector *pids)
+{
+    struct vector entries = VECTOR_OF(struct process_entry);
+    process_list_all(&entries, &(struct error){0});
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct process_entry *entry = vector_at(&entries, i);
+        if (entry->parent_pid == pid)
+            *(uint32_t *)vector_push(pids) = entry->pid;
+    }
+    vector_free(&entries);
+}
