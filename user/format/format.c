@@ -2,14 +2,14 @@
 
 #include <ctype.h>
 
+#include "base/text.h"
 #include "format/writers.h"
 
 #define FLUSH_SIZE ((size_t)64 * 1024)
 
 static const struct format *const formats[] = {
-    &flamegraph_format,
-    &raw_format,
-    &pprof_format,
+    &flamegraph_format, &raw_format,   &speedscope_format, &chrometrace_format, &pprof_format,
+    &html_format,       &gecko_format, &pstats_format,     &text_format,
 };
 
 /* Besides each format's own. */
@@ -17,9 +17,8 @@ static const struct {
     const char *extension;
     const struct format *format;
 } other_extensions[] = {
-    {"raw", &raw_format},
-    {"collapsed", &raw_format},
-    {"pprof", &pprof_format},
+    {"raw", &raw_format},  {"collapsed", &raw_format}, {"pprof", &pprof_format},
+    {"htm", &html_format}, {"prof", &pstats_format},
 };
 
 const struct format *format_at(size_t index)
@@ -95,6 +94,16 @@ double format_base_scale(const struct profile *profile, const struct format_opti
 uint64_t format_ticks_to_ns(uint64_t ticks, uint32_t rate)
 {
     return ticks / rate * NS_PER_SECOND + ticks % rate * NS_PER_SECOND / rate;
+}
+
+void format_add_json_strings(struct buffer *text, const struct intern_table *strings)
+{
+    buffer_add_byte(text, '[');
+    for (uint32_t id = 0; id < strings->count; id++) {
+        buffer_add_string(text, id ? "," : "");
+        text_add_json(text, intern_get(strings, id));
+    }
+    buffer_add_byte(text, ']');
 }
 
 void format_flush(struct buffer *text, FILE *out)

@@ -13,6 +13,8 @@ extern const struct format gecko_format;
 extern const struct format pstats_format;
 extern const struct format text_format;
 
+/* Adds them as a JSON array. */
+void format_add_json_strings(struct buffer *text, const struct intern_table *strings);
 /* Writes the text and empties it. */
 void format_flush(struct buffer *text, FILE *out);
 /* The same, but only once enough has gathered. */

@@ -1,0 +1,103 @@
+/* The Trace Event format of Perfetto and Chrome: an array of events that begin and end slices. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "format/label.h"
+#include "format/slices.h"
+#include "format/writers.h"
+
+/* Ids for tracks that have no thread of their own start past any that a system hands out. */
+#define FIRST_MADE_UP_ID (UINT64_C(1) << 30)
+
+struct writer {
+    struct slicer slicer;
+    struct buffer text;
+    FILE *out;
+    uint32_t pid;
+    uint64_t tid;
+    bool has_events;
+};
+
+/* Leaves the event's "args" open. */
+static void begin_event(struct writer *writer, char phase, const char *category, struct bytes name,
+                        uint64_t time_ns)
+{
+    buffer_printf(&writer->text,
+                  "%s\n{\"ph\":\"%c\",\"cat\":\"%s\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu64 ",\"ts\":%" PRIu64
+                  ",\"name\":",
+                  writer->has_events ? "," : "", phase, category, writer->pid, writer->tid,
+                  time_ns / NS_PER_US);
+    text_add_json(&writer->text, name);
+    buffer_add_string(&writer->text, ",\"args\":{");
+    writer->has_events = true;
+}
+
+static void add_slice_event(void *context, bool opens, uint32_t id, uint64_t time_ns)
+{
+    struct writer *writer = context;
+    const struct slice_frame *frame = slicer_frame(&writer->slicer, id);
+    begin_event(writer, opens ? 'B' : 'E', label_kind(frame->kind), slicer_name(&writer->slicer, id),
+                time_ns);
+    if (opens && frame->file != EMPTY_STRING) {
+        buffer_add_string(&writer->text, "\"filename\":");
+        text_add_json(&writer->text, intern_get(&writer->slicer.profile->strings, frame->file));
+        if (frame->line)
+            buffer_printf(&writer->text, ",\"line\":%" PRId32, frame->line);
+    }
+    buffer_add_string(&writer->text, "}}");
+    format_flush_if_full(&writer->text, writer->out);
+}
+
+static void add_name_event(struct writer *writer, const char *kind, const char *name)
+{
+    begin_event(writer, 'M', "__metadata", bytes_of_string(kind), 0);
+    buffer_add_string(&writer->text, "\"name\":");
+    text_add_json(&writer->text, bytes_of_string(name));
+    buffer_add_string(&writer->text, "}}");
+}
+
+static void begin_track(void *context, const struct track *track)
+{
+    struct writer *writer = context;
+    writer->pid = track->labels->pid ? track->labels->pid : FIRST_MADE_UP_ID;
+    writer->tid = track->labels->tid && !track->lane ? track->labels->tid : FIRST_MADE_UP_ID + track->index;
+    add_name_event(writer, "process_name", track->process_name);
+    add_name_event(writer, "thread_name", track->name);
+}
+
+static void add_span(void *context, const struct span *span)
+{
+    struct writer *writer = context;
+    slicer_add(&writer->slicer, span);
+}
+
+static void end_track(void *context, const struct track *track)
+{
+    (void)track;
+    slicer_close_all(&((struct writer *)context)->slicer);
+}
+
+static bool write_chrometrace(const struct profile *profile, const struct format_options *options, FILE *out,
+                              struct error *error)
+{
+    static const struct timeline_visitor visitor = {begin_track, add_span, end_track};
+    struct writer writer = {.slicer = {.profile = profile, .emit = add_slice_event, .context = &writer},
+                            .out = out};
+    slicer_prepare(&writer.slicer, options);
+    buffer_add_byte(&writer.text, '[');
+    bool ok = timeline_visit(profile, &visitor, &writer, error);
+    buffer_add_string(&writer.text, "\n]\n");
+    format_flush(&writer.text, out);
+    buffer_free(&writer.text);
+    slicer_free(&writer.slicer);
+    return ok;
+}
+
+const struct format chrometrace_format = {
+    .name = "chrometrace",
+    .extension = "trace.json",
+    .media_type = "application/json",
+    .summary = "A timeline for Perfetto and Chrome's performance panel",
+    .needs_timeline = true,
+    .write = write_chrometrace,
+};

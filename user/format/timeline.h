@@ -1,0 +1,34 @@
+/* A profile's events as tracks: one for each thread, whose spans are in order and never overlap.
+ *
+ * A span lasts exactly as long as its ticks, so totals survive, and starts within a tick or two of when it
+ * was seen. Stacks of one thread that overlap in time, as those of waiting tasks do, go to further tracks.
+ * A profile that kept no timeline has its stacks laid end to end. */
+#pragma once
+
+#include "format/format.h"
+
+struct track {
+    size_t index;
+    const struct profile_labels *labels;
+    const char *name;         /* printable: "thread (43): worker" */
+    const char *process_name; /* printable */
+    uint32_t lane;            /* 0, but for a thread's further tracks */
+    uint64_t end_ns;
+};
+
+struct span {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t ticks;
+    uint32_t stack;
+};
+
+struct timeline_visitor {
+    void (*begin)(void *context, const struct track *track);
+    void (*span)(void *context, const struct span *span);
+    void (*end)(void *context, const struct track *track);
+};
+
+/* Goes through the tracks one at a time. Memory does not grow with the number of events. */
+bool timeline_visit(const struct profile *profile, const struct timeline_visitor *visitor, void *context,
+                    struct error *error);
