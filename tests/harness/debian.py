@@ -21,6 +21,8 @@ def mirror():
 
 
 class Archive:
+    """The architecture "source" stands for the source packages."""
+
     def __init__(self, suite, architecture):
         self._architecture = architecture
         self._state = cached(f"apt/{suite}-{architecture}", lambda folder: self._create(folder, suite))
@@ -28,7 +30,8 @@ class Archive:
     def _create(self, folder, suite):
         self._state = folder
         (folder / "lists" / "partial").mkdir(parents=True)
-        (folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror()} {suite} main\n")
+        kind = "deb-src" if self._architecture == "source" else "deb"
+        (folder / "sources.list").write_text(f"{kind} [signed-by={KEYRING}] {mirror()} {suite} main\n")
         self._update()
 
     def _update(self):
@@ -66,3 +69,11 @@ class Archive:
             for package in Path(downloads).glob("*.deb"):
                 script = 'set -o pipefail; dpkg-deb --fsys-tarfile "$0" | tar -x --wildcards "$@"'
                 run("bash", "-c", script, package, *patterns, cwd=folder, timeout=DOWNLOAD_TIMEOUT)
+
+    def unpack_source(self, package, folder):
+        """Upstream's, without Debian's patches."""
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as downloads:
+            self._update()
+            self._apt("apt-get", "source", "--download-only", package, cwd=downloads)
+            run("tar", "-xf", min(Path(downloads).glob("*.orig.tar.*")), "--strip-components=1", cwd=folder)
