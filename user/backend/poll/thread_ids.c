@@ -97,6 +97,8 @@ void thread_ids_resolve(struct process *process, struct thread_id_calibration *c
     bool is_windows = process_image_format(process) == IMAGE_PE;
     bool all_found = true;
     for (size_t i = 0; i < count; i++) {
+        if (identities[i].tid && (identities[i].native_id || calibration->is_known))
+            continue;
         /* A native id can be stale after a fork. */
         const struct known_thread *thread =
             find_thread(&threads, is_windows ? identities[i].thread_id : identities[i].native_id);

@@ -15,6 +15,7 @@ struct thread_id_calibration {
     uint32_t offset; /* of a thread's id in what pthread_self() points to */
 };
 
-/* Sets the `tid` of each identity. No two may have the same `thread_id`. */
+/* Sets the `tid` of each identity that has none, or only a doubtful one. No two may have the same
+ * `thread_id`. */
 void thread_ids_resolve(struct process *process, struct thread_id_calibration *calibration,
                         struct thread_identity *identities, size_t count);

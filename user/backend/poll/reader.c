@@ -1,0 +1,133 @@
+#include "backend/poll/reader.h"
+
+#include <stdlib.h>
+
+#include "backend/poll/chain.h"
+#include "base/alloc.h"
+
+#define MAX_ATTEMPTS 6
+
+struct stack_reader {
+    struct walker *walker;
+    struct code_sink sink;
+    struct process *process;
+    const struct python_runtime *runtime;
+    struct snapshot snapshot;
+    bool reads_snapshot;
+    struct vector states;          /* struct walker_state */
+    struct vector frame_addresses; /* uint64_t */
+};
+
+static bool read_target(void *context, uint64_t address, void *data, size_t size)
+{
+    struct stack_reader *reader = context;
+    return reader->reads_snapshot ? snapshot_read(&reader->snapshot, address, data, size)
+                                  : process_read(reader->process, address, data, size);
+}
+
+static void describe(void *context, const struct code_record *record, size_t size)
+{
+    const struct stack_reader *reader = context;
+    reader->sink.describe(reader->sink.context, record, size);
+}
+
+static bool note_frame(void *context, uint64_t address, const uint8_t *bytes)
+{
+    struct stack_reader *reader = context;
+    uint32_t owner = reader->runtime->layout.frame.owner;
+    if (owner == LAYOUT_ABSENT || bytes[owner] < FRAME_OWNER_FIRST_ENTRY)
+        *(uint64_t *)vector_push(&reader->frame_addresses) = address;
+    return true;
+}
+
+struct stack_reader *stack_reader_create(struct code_sink sink, bool wants_exceptions)
+{
+    struct stack_reader *reader = xcalloc(1, sizeof(*reader));
+    reader->sink = sink;
+    reader->states = VECTOR_OF(struct walker_state);
+    reader->frame_addresses = VECTOR_OF(uint64_t);
+    reader->walker = walker_create((struct walker_hooks){
+        .read = read_target, .describe = describe, .accept_frame = note_frame, .context = reader});
+    if (wants_exceptions)
+        walker_want_exceptions(reader->walker);
+    return reader;
+}
+
+void stack_reader_destroy(struct stack_reader *reader)
+{
+    if (!reader)
+        return;
+    walker_destroy(reader->walker);
+    snapshot_free(&reader->snapshot);
+    vector_free(&reader->states);
+    vector_free(&reader->frame_addresses);
+    free(reader);
+}
+
+void stack_reader_select(struct stack_reader *reader, struct process *process,
+                         const struct python_runtime *runtime, struct record_header header,
+                         uint64_t code_salt)
+{
+    reader->process = process;
+    reader->runtime = runtime;
+    walker_select(reader->walker, runtime, header, code_salt);
+}
+
+bool stack_reader_find_threads(struct stack_reader *reader, struct thread_table *table,
+                               struct thread_farewell farewell)
+{
+    reader->reads_snapshot = false;
+    reader->states.count = 0;
+    walker_list_states(reader->walker, &reader->states);
+    return thread_table_update(table, reader->process, reader->runtime, &reader->states, farewell);
+}
+
+/* A thread runs in one interpreter at a time, and its states in the others stand still. Settling one can take
+ * new copies of them all, so the newest interpreter, which most likely is the one, comes last. */
+static bool settle_states(struct stack_reader *reader, struct python_thread *thread)
+{
+    const struct python_runtime *runtime = reader->runtime;
+    struct chain_checker checker = {&reader->snapshot, &runtime->layout,
+                                    python_frame_liveness(&runtime->build, &runtime->layout)};
+    const struct walker_state *states = thread->states.items;
+    for (size_t i = thread->states.count; i-- > 0;) {
+        if (!chain_settle(&checker, states[i].address,
+                          &thread->root_frames[MIN(i, COUNT_OF(thread->root_frames) - 1)]))
+            return false;
+    }
+    return true;
+}
+
+static bool is_flawless(const struct sample_record *sample)
+{
+    const struct frame_record *frames = (const void *)(sample + 1);
+    for (const struct frame_record *frame = frames; frame < frames + sample->frame_count; frame++) {
+        if (frame_kind_of(frame) == FRAME_SEGMENT_END ? frame_value_of(frame) & SEGMENT_BROKEN
+                                                      : !frame->identity)
+            return false;
+    }
+    return true;
+}
+
+enum walk_result stack_reader_read(struct stack_reader *reader, struct python_thread *thread, bool is_paused,
+                                   struct stack_reading *reading)
+{
+    reader->reads_snapshot = true;
+    enum walk_result result = WALK_TORN;
+    for (int attempt = 0; attempt < (is_paused ? 1 : MAX_ATTEMPTS); attempt++) {
+        snapshot_take(&reader->snapshot, reader->process, &thread->plan);
+        if (!is_paused && !settle_states(reader, thread)) {
+            result = WALK_TORN;
+            continue;
+        }
+        reader->frame_addresses.count = 0;
+        result = walker_walk(reader->walker, thread->states.items, thread->states.count, &reading->sample,
+                             &reading->size);
+        reading->sample->tid = (uint32_t)thread->identity.tid;
+        reading->frame_addresses = reader->frame_addresses.items;
+        reading->frame_address_count = reader->frame_addresses.count;
+        if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reading->sample)))
+            break;
+    }
+    return result;
+}

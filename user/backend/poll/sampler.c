@@ -1,0 +1,202 @@
+/* The userspace backend: wakes at each tick and reads the stacks from outside. */
+#include <stdlib.h>
+
+#include "backend/poll/pacing.h"
+#include "backend/poll/watchlist.h"
+#include "base/alloc.h"
+#include "os/clock.h"
+
+/* One look at a stack stands for no more time than this, however long pyebpf was kept from running. */
+#define LONGEST_ROUND_NS NS_PER_SECOND
+/* Polling for news waits for a round that comes this soon after, which saves waking up. */
+#define POLLING_LEEWAY_NS (20 * NS_PER_MS)
+
+struct poll_sampler {
+    struct sampler base;
+    struct sampling sampling;
+    struct watchlist watchlist;
+    struct tick_clock clock;
+    bool has_finished;
+};
+
+static struct poll_sampler *poll_of(struct sampler *sampler)
+{
+    return (struct poll_sampler *)sampler;
+}
+
+static void poll_destroy(struct sampler *sampler)
+{
+    struct poll_sampler *poll = poll_of(sampler);
+    watchlist_free(&poll->watchlist);
+    stack_reader_destroy(poll->sampling.reader);
+    free(poll);
+}
+
+static bool poll_watch(struct sampler *sampler, uint32_t pid, uint64_t *incarnation, struct error *error)
+{
+    const struct watched *watched = watchlist_add(&poll_of(sampler)->watchlist, pid, error);
+    if (watched)
+        *incarnation = watched->header.incarnation;
+    return watched != NULL;
+}
+
+/* The sink may call this in the middle of a target's round, so the target is only replaced before its next.
+ */
+static void poll_attach(struct sampler *sampler, uint32_t pid, uint64_t incarnation,
+                        const struct python_runtime *runtime)
+{
+    struct watched *watched = watchlist_find(&poll_of(sampler)->watchlist, pid, incarnation);
+    if (!watched)
+        return;
+    watched->has_new_runtime |=
+        !watched->has_runtime || watched->runtime.address != runtime->address ||
+        watched->runtime.build.version != runtime->build.version ||
+        memcmp(&watched->runtime.anchors, &runtime->anchors, sizeof(runtime->anchors)) != 0 ||
+        memcmp(&watched->runtime.layout, &runtime->layout, sizeof(runtime->layout)) != 0;
+    watched->has_runtime = true;
+    watched->runtime = *runtime;
+}
+
+static void poll_forget(struct sampler *sampler, uint32_t pid, uint64_t incarnation)
+{
+    struct watchlist *list = &poll_of(sampler)->watchlist;
+    struct watched *watched = watchlist_find(list, pid, incarnation);
+    if (watched)
+        watchlist_remove(list, watched);
+}
+
+static void poll_forget_code(struct sampler *sampler, uint32_t pid, uint64_t incarnation)
+{
+    struct watchlist *list = &poll_of(sampler)->watchlist;
+    struct watched *watched = watchlist_find(list, pid, incarnation);
+    if (watched && watched->target)
+        target_set_code_salt(watched->target, ++list->serial);
+}
+
+static void renew_target(struct poll_sampler *poll, struct watched *watched)
+{
+    if (watched->target)
+        target_flush(watched->target);
+    target_destroy(watched->target);
+    watched->has_new_runtime = false;
+    watched->target = target_create(&poll->sampling, watched->process, watched->header, &watched->runtime,
+                                    ++poll->watchlist.serial);
+}
+
+static bool sample_round(struct poll_sampler *poll, uint64_t now_ns, struct error *error)
+{
+    struct sampling *sampling = &poll->sampling;
+    uint64_t ticks = tick_clock_advance(&poll->clock, now_ns);
+    sampling->now_ns = now_ns;
+    sampling->ticks = MIN(ticks, MAX(LONGEST_ROUND_NS / sampling->period_ns, 2));
+    sampling->tick = poll->clock.tick;
+
+    for (size_t i = 0; i < poll->watchlist.entries.count; i++) {
+        struct watched *watched = watchlist_at(&poll->watchlist, i);
+        if (watched->has_new_runtime && !watched->is_over)
+            renew_target(poll, watched);
+        if (watched->target && !watched->is_over && !target_sample(watched->target, error))
+            return false;
+    }
+    return true;
+}
+
+static void flush_targets(struct poll_sampler *poll)
+{
+    for (size_t i = 0; i < poll->watchlist.entries.count; i++) {
+        const struct watched *watched = watchlist_at(&poll->watchlist, i);
+        if (watched->target && !watched->is_over)
+            target_flush(watched->target);
+    }
+}
+
+static bool sample_until(struct poll_sampler *poll, uint64_t deadline_ns, struct error *error)
+{
+    struct watchlist *list = &poll->watchlist;
+    list->has_news = false;
+    for (uint64_t now_ns = clock_monotonic_ns(); now_ns < deadline_ns && !poll->has_finished;
+         now_ns = clock_monotonic_ns()) {
+        if (now_ns >= poll->clock.next_round_ns && !sample_round(poll, now_ns, error))
+            return false;
+        uint64_t next_poll_ns = watchlist_poll(list, clock_monotonic_ns());
+        watchlist_sweep(list);
+        uint64_t next_round_ns = poll->clock.next_round_ns;
+        uint64_t wake_ns = next_round_ns < next_poll_ns + POLLING_LEEWAY_NS ? next_round_ns : next_poll_ns;
+        if (list->has_news || !clock_sleep_until(MIN(wake_ns, deadline_ns)))
+            break;
+    }
+    return true;
+}
+
+static bool poll_run(struct sampler *sampler, uint64_t deadline_ns, struct error *error)
+{
+    bool has_run = sample_until(poll_of(sampler), deadline_ns, error);
+    flush_targets(poll_of(sampler));
+    return has_run;
+}
+
+static void poll_finish(struct sampler *sampler)
+{
+    flush_targets(poll_of(sampler));
+    poll_of(sampler)->has_finished = true;
+}
+
+static void poll_take_losses(struct sampler *sampler, uint64_t losses[LOSS_REASON_COUNT])
+{
+    uint64_t *counted = poll_of(sampler)->sampling.losses;
+    for (size_t i = 0; i < LOSS_REASON_COUNT; i++) {
+        losses[i] += counted[i];
+        counted[i] = 0;
+    }
+}
+
+static const struct sampler_ops poll_ops = {
+    .name = "user",
+    .destroy = poll_destroy,
+    .watch = poll_watch,
+    .attach = poll_attach,
+    .forget = poll_forget,
+    .forget_code = poll_forget_code,
+    .run = poll_run,
+    .finish = poll_finish,
+    .take_losses = poll_take_losses,
+};
+
+static bool check_options(const struct sampler_options *options, struct error *error)
+{
+    if (options->kernel) {
+        fail(error, ERROR_UNSUPPORTED, "--kernel needs the BPF backend: only the kernel sees its own stacks");
+        return error_remedy(error, "Run pyebpf doctor to see what that takes, or leave out --kernel.");
+    }
+    if (options->native) {
+        fail(error, ERROR_UNSUPPORTED,
+             "--native needs the BPF backend: a running thread's registers cannot be read from outside");
+        return error_remedy(error, "Run pyebpf doctor to see what that takes, or leave out --native.");
+    }
+    if (options->mode == MODE_GIL_WAIT)
+        return fail(error, ERROR_UNSUPPORTED, "--mode gil-wait needs the BPF backend");
+    return true;
+}
+
+static void deliver_code(void *context, const struct code_record *record, size_t size)
+{
+    const struct sampler_sink *sink = context;
+    sink->deliver(sink->context, &record->header, size);
+}
+
+struct sampler *poll_sampler_create(const struct sampler_options *options, struct sampler_sink sink,
+                                    struct error *error)
+{
+    if (!check_options(options, error))
+        return NULL;
+    struct poll_sampler *poll = xcalloc(1, sizeof(*poll));
+    poll->base.ops = &poll_ops;
+    poll->clock = tick_clock_make(options->rate, clock_monotonic_ns());
+    poll->sampling = (struct sampling){.options = *options, .sink = sink, .period_ns = poll->clock.period_ns};
+    poll->sampling.reader = stack_reader_create((struct code_sink){deliver_code, &poll->sampling.sink},
+                                                options->mode == MODE_EXCEPTION);
+    if (watchlist_init(&poll->watchlist, &poll->sampling, error))
+        return &poll->base;
+    poll_destroy(&poll->base);
+    return NULL;
+}

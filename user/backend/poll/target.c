@@ -1,0 +1,199 @@
+#include "backend/poll/target.h"
+
+#include <stdlib.h>
+
+#include "backend/poll/activity.h"
+#include "backend/poll/pacing.h"
+#include "base/alloc.h"
+#include "os/clock.h"
+
+/* A new state may not have its thread's ids yet, so the lists are read again soon, and then ever less often.
+ */
+#define SHORTEST_LISTING_INTERVAL_NS (500 * NS_PER_US)
+#define LONGEST_LISTING_INTERVAL_NS NS_PER_SECOND
+#define LISTING_SHARE 10
+
+struct target {
+    struct sampling *sampling;
+    struct process *process;
+    struct record_header header;
+    struct python_runtime runtime;
+    uint64_t code_salt;
+    uint64_t next_code_salt;
+
+    struct thread_table table;
+    uint64_t listing_interval_ns;
+    uint64_t next_listing_ns;
+    uint64_t earliest_listing_ns;
+
+    struct activity activity;
+    struct vector sightings; /* struct sighting */
+};
+
+struct target *target_create(struct sampling *sampling, struct process *process, struct record_header header,
+                             const struct python_runtime *runtime, uint64_t code_salt)
+{
+    struct target *target = xcalloc(1, sizeof(*target));
+    *target = (struct target){
+        .sampling = sampling,
+        .process = process,
+        .header = header,
+        .runtime = *runtime,
+        .code_salt = code_salt,
+        .next_code_salt = code_salt,
+        .table = thread_table_make(),
+        .activity = {.process = process,
+                     .period_ns = sampling->period_ns,
+                     .counts_waiting = sampling->options.mode == MODE_WALL},
+        .sightings = VECTOR_OF(struct sighting),
+    };
+    return target;
+}
+
+void target_destroy(struct target *target)
+{
+    if (!target)
+        return;
+    thread_table_free(&target->table);
+    vector_free(&target->sightings);
+    free(target);
+}
+
+void target_set_code_salt(struct target *target, uint64_t code_salt)
+{
+    target->next_code_salt = code_salt;
+}
+
+static void deliver(const struct target *target, struct sample_record *sample, size_t size, uint64_t ticks,
+                    uint32_t flags)
+{
+    if (ticks == 0)
+        return;
+    const struct sampler_sink *sink = &target->sampling->sink;
+    uint32_t own_flags = sample->flags;
+    sample->flags |= flags;
+    sample->ticks = (uint32_t)MIN(ticks, UINT32_MAX);
+    sink->deliver(sink->context, &sample->header, size);
+    sample->flags = own_flags;
+}
+
+static void count_blocked_until(const struct target *target, struct python_thread *thread, uint64_t tick)
+{
+    const struct sampling *sampling = target->sampling;
+    struct thread_history *history = &thread->history;
+    if (history->blocked_sample.size > 0 && tick > history->counted_tick) {
+        struct sample_record *sample = (void *)history->blocked_sample.data;
+        sample->time_ns = sampling->now_ns - (sampling->tick - tick) * sampling->period_ns;
+        deliver(target, sample, history->blocked_sample.size, tick - history->counted_tick, SAMPLE_BLOCKED);
+        history->counted_tick = tick;
+    }
+}
+
+static void end_blocked_spell(void *context, struct python_thread *thread)
+{
+    const struct target *target = context;
+    count_blocked_until(target, thread, target->sampling->tick - target->sampling->ticks);
+    buffer_clear(&thread->history.blocked_sample);
+}
+
+void target_flush(struct target *target)
+{
+    for (size_t i = 0; i < target->table.threads.count; i++)
+        count_blocked_until(target, vector_at(&target->table.threads, i), target->sampling->tick);
+}
+
+/* The samples that are kept name code that the sink has forgotten. */
+static void change_code_salt(struct target *target)
+{
+    target->code_salt = target->next_code_salt;
+    for (size_t i = 0; i < target->table.threads.count; i++)
+        ((struct python_thread *)vector_at(&target->table.threads, i))->history.is_known = false;
+}
+
+static void list_threads_if_due(struct target *target)
+{
+    uint64_t now_ns = target->sampling->now_ns;
+    if (now_ns < target->earliest_listing_ns ||
+        (now_ns < target->next_listing_ns && !thread_table_is_stale(&target->table, target->process)))
+        return;
+    uint64_t start_ns = clock_monotonic_ns();
+    bool has_changed = stack_reader_find_threads(target->sampling->reader, &target->table,
+                                                 (struct thread_farewell){end_blocked_spell, target});
+    target->listing_interval_ns =
+        has_changed ? 0 : MIN(2 * target->listing_interval_ns, LONGEST_LISTING_INTERVAL_NS);
+    target->listing_interval_ns = MAX(target->listing_interval_ns, SHORTEST_LISTING_INTERVAL_NS);
+    target->next_listing_ns = now_ns + target->listing_interval_ns;
+    target->earliest_listing_ns = chore_next_ns(start_ns, 0, LISTING_SHARE);
+}
+
+static bool is_wanted(enum profile_mode mode, uint32_t flags)
+{
+    if (mode == MODE_GIL)
+        return flags & SAMPLE_HOLDS_GIL;
+    return mode != MODE_EXCEPTION || flags & SAMPLE_IN_EXCEPTION;
+}
+
+static void count_loss(struct target *target, enum walk_result result, uint64_t ticks)
+{
+    if ((result == WALK_TORN || result == WALK_UNREADABLE) && !process_has_exited(target->process))
+        target->sampling->losses[result == WALK_TORN ? LOSS_TORN : LOSS_UNREADABLE] += ticks;
+}
+
+static void sample_thread(struct target *target, struct sighting sighting)
+{
+    struct sampling *sampling = target->sampling;
+    struct python_thread *thread = sighting.thread;
+    struct stack_reading reading;
+    enum walk_result result =
+        stack_reader_read(sampling->reader, thread, sampling->options.blocking, &reading);
+    if (result != WALK_DONE) {
+        count_loss(target, result, target->activity.counts_waiting ? sampling->ticks : sighting.cpu_ticks);
+        /* An idle thread is not looked at again until it has run. */
+        thread->history.is_known &= result == WALK_NO_FRAMES || sighting.state != SIGHTED_BLOCKED;
+        return;
+    }
+    struct sample_record *sample = reading.sample;
+    sample->time_ns = sampling->now_ns;
+    if (sighting.state == SIGHTED_UNKNOWN && !(sample->flags & SAMPLE_HOLDS_GIL))
+        sighting = (struct sighting){thread, SIGHTED_BLOCKED, 0};
+
+    if (is_wanted(sampling->options.mode, sample->flags))
+        deliver(target, sample, reading.size, sighting.cpu_ticks, 0);
+    if (!target->activity.counts_waiting)
+        return;
+    if (sighting.state == SIGHTED_BLOCKED) {
+        buffer_add(&thread->history.blocked_sample, sample, reading.size);
+        thread->history.counted_tick = sampling->tick - sampling->ticks;
+    } else {
+        deliver(target, sample, reading.size, sampling->ticks - sighting.cpu_ticks, SAMPLE_RUNNABLE);
+    }
+}
+
+bool target_sample(struct target *target, struct error *error)
+{
+    struct sampling *sampling = target->sampling;
+    if (target->code_salt != target->next_code_salt)
+        change_code_salt(target);
+    stack_reader_select(sampling->reader, target->process, &target->runtime, target->header,
+                        target->code_salt);
+    list_threads_if_due(target);
+
+    /* Before any pause, which makes every thread look idle. */
+    target->sightings.count = 0;
+    sampling->losses[LOSS_LATE] += activity_survey(&target->activity, &target->table.threads,
+                                                   sampling->now_ns, sampling->ticks, &target->sightings);
+    if (target->sightings.count == 0)
+        return true;
+    if (sampling->options.blocking && !process_pause(target->process, error))
+        return error->kind == ERROR_EXITED;
+    for (size_t i = 0; i < target->sightings.count; i++) {
+        const struct sighting *sighting = vector_at(&target->sightings, i);
+        end_blocked_spell(target, sighting->thread);
+        if (sighting->state == SIGHTED_GONE)
+            target->next_listing_ns = 0;
+        else
+            sample_thread(target, *sighting);
+    }
+    process_resume(target->process);
+    return true;
+}

@@ -1,0 +1,52 @@
+/* The threads of a Python process, each with its states in every interpreter. */
+#pragma once
+
+#include "backend/poll/snapshot.h"
+#include "backend/poll/thread_ids.h"
+#include "base/buffer.h"
+#include "python/walker.h"
+
+/* What sampling remembers of a thread from one round to the next. */
+struct thread_history {
+    bool is_known; /* the rest has been set */
+    bool was_idle;
+    bool has_not_run; /* since it was last idle */
+    bool is_skipped;  /* in this round so far */
+    struct thread_usage usage;
+    uint64_t ran_ns;       /* when it was last found to have run; 0 if never */
+    int64_t cpu_credit_ns; /* CPU time that no sample stands for yet */
+    /* In the modes that count waiting: the sample of where it is blocked, and the tick it is counted up to.
+     */
+    struct buffer blocked_sample;
+    uint64_t counted_tick;
+};
+
+struct python_thread {
+    struct thread_identity identity;
+    struct vector states; /* struct walker_state */
+    struct read_plan plan;
+    uint64_t root_frames[4]; /* of its first states, when last seen */
+    bool has_ended; /* set by whoever finds out, so that a new thread with the same ids is seen as new */
+    struct thread_history history;
+};
+
+struct thread_table {
+    struct vector threads; /* struct python_thread, oldest first */
+    struct thread_id_calibration calibration;
+    struct vector list_heads;
+};
+
+struct thread_table thread_table_make(void);
+/* Leaves an empty table that can be used again. */
+void thread_table_free(struct thread_table *table);
+
+struct thread_farewell {
+    void (*call)(void *context, struct python_thread *thread); /* may be NULL */
+    void *context;
+};
+/* Brings the table into line with a list of struct walker_state. True if threads or states came or went. */
+bool thread_table_update(struct thread_table *table, struct process *process,
+                         const struct python_runtime *runtime, const struct vector *states,
+                         struct thread_farewell farewell);
+/* Whether a thread or an interpreter has been added since. Costs one read. */
+bool thread_table_is_stale(struct thread_table *table, struct process *process);

@@ -1,0 +1,20 @@
+/* How a frame shows that it is no longer running. Only a reader of a thread that moves meanwhile needs it. */
+#pragma once
+
+#include "python/layout.h"
+
+/* From 3.14 a frame that is popped loses its code, and all of this is absent. */
+struct frame_liveness {
+    /* Up to 3.10. Reading this many bytes of a frame takes in the member. */
+    uint32_t read_size;
+    uint32_t stack_top;      /* a pointer that is NULL unless the frame is suspended or new; 2.7 */
+    uint32_t state;          /* one byte; from 3.6 */
+    uint8_t state_executing; /* its value between the frame's start and its return or yield */
+    uint32_t reference_count;
+
+    /* 3.11 to 3.13: a frame that has returned still points at one of these. 0 fills a place not needed. */
+    uint8_t return_opcodes[2];
+};
+
+struct frame_liveness python_frame_liveness(const struct python_build *build,
+                                            const struct python_layout *layout);
