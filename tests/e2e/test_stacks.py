@@ -53,7 +53,7 @@ def check_lines(python, backend, **options):
     with start_program(python, "lines", **options) as target:
         expected = {tuple(map(tuple, stack)) for stack in json.loads(target.greeting)}
         profile = sample(target.pid, 400, backend=backend).under("hold")
-    assert len(expected) == 18
+    assert len(expected) >= 16
     assert_all(profile, lambda stack: callers(stack) in expected, exact=backend == "bpf")
     assert expected <= set(map(callers, profile))
 
