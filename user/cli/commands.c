@@ -3,6 +3,7 @@
 /* In the order that help lists them. */
 /* clang-format off */
 static const struct command *const commands[] = {
+    &dump_command,
     &ps_command,
     &inspect_command,
     NULL,

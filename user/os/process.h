@@ -21,6 +21,8 @@ uint32_t process_id(const struct process *process);
 enum image_format process_image_format(const struct process *process);
 /* Zombies count as having exited. */
 bool process_has_exited(struct process *process);
+/* Sets ERROR_EXITED in the same words on every system, and returns false. */
+bool process_fail_exited(uint32_t pid, struct error *error);
 /* Arguments joined by spaces, as valid UTF-8 of bounded length; "" if unknown. The caller frees it. */
 char *process_command_line(struct process *process);
 /* Changes when the process calls exec, and is the same in a forked child until that does. 0 if unknown. */

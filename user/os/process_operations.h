@@ -56,8 +56,5 @@ struct process_operations {
 
 /* Longer command lines are cut. */
 #define PROCESS_MAX_COMMAND_LINE 4096
-
-/* Sets ERROR_EXITED in the same words on every system, and returns false. */
-bool process_fail_exited(uint32_t pid, struct error *error);
 /* Likewise for ERROR_UNSUPPORTED. */
 bool process_fail_32_bit(uint32_t pid, struct error *error);

@@ -1,0 +1,202 @@
+/* `pyebpf dump`: every thread's stack, once. */
+#include <unistd.h>
+
+#include "base/map.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "cli/dump_model.h"
+#include "os/file.h"
+
+struct dumper {
+    struct dump dump;
+    struct locator *locator;
+    const struct log *log;
+};
+
+static bool add_process(struct dumper *dumper, struct process *process, uint32_t parent_pid,
+                        struct error *error)
+{
+    struct python_runtime runtime;
+    return locator_find(dumper->locator, process, &runtime, error) &&
+           dump_capture(&dumper->dump, process, &runtime, parent_pid, error);
+}
+
+static bool add_pid(struct dumper *dumper, struct process_entry entry, struct error *error)
+{
+    struct process *process = process_open(entry.pid, error);
+    bool is_added = process && add_process(dumper, process, entry.parent_pid, error);
+    process_close(process);
+    return is_added;
+}
+
+static void queue_children(uint32_t pid, struct vector *queue)
+{
+    struct vector children = VECTOR_OF(uint32_t);
+    process_list_children(pid, &children);
+    for (size_t i = 0; i < children.count; i++)
+        *(struct process_entry *)vector_push(queue) =
+            (struct process_entry){*(uint32_t *)vector_at(&children, i), pid};
+    vector_free(&children);
+}
+
+/* With `descends`, a process that is not Python is fine as long as one below it is. */
+static bool add_tree(struct dumper *dumper, uint32_t pid, bool descends, struct error *error)
+{
+    struct vector queue = VECTOR_OF(struct process_entry);
+    struct map seen = MAP_OF(uint32_t, bool);
+    bool is_added = add_pid(dumper, (struct process_entry){.pid = pid}, error);
+    map_insert(&seen, &pid, NULL);
+    if (descends)
+        queue_children(pid, &queue);
+    for (size_t i = 0; i < queue.count; i++) {
+        struct process_entry entry = *(struct process_entry *)vector_at(&queue, i);
+        bool is_new;
+        map_insert(&seen, &entry.pid, &is_new);
+        if (!is_new)
+            continue;
+        struct error cause;
+        if (add_pid(dumper, entry, &cause))
+            is_added = true;
+        else if (cause.kind == ERROR_PERMISSION || cause.kind == ERROR_UNSUPPORTED ||
+                 cause.kind == ERROR_FAILED)
+            log_notice(dumper->log, "left out: %s", cause.message);
+        queue_children(entry.pid, &queue);
+    }
+    map_free(&seen);
+    vector_free(&queue);
+    return is_added;
+}
+
+/* A core leaves out what can be read from the program's files, so that is the likeliest cause of a failure.
+ */
+static void name_missing_file(struct process *core, struct error *error)
+{
+    struct vector modules = VECTOR_OF(struct process_module);
+    struct error ignored;
+    process_list_modules(core, &modules, &ignored);
+    for (size_t i = 0; i < modules.count; i++) {
+        const struct process_module *module = vector_at(&modules, i);
+        int fd = process_open_module_file(core, module);
+        if (fd < 0) {
+            error_remedy(
+                error, "The core needs %s, which is missing here or has changed. Read it where it was made.",
+                module->path);
+            break;
+        }
+        close(fd);
+    }
+    process_modules_free(&modules);
+}
+
+static bool add_core(struct dumper *dumper, const char *path, struct error *error)
+{
+    struct process *core = process_open_core(path, error);
+    if (!core)
+        return false;
+    bool is_added = add_process(dumper, core, 0, error) || error_context(error, "%s", path);
+    if (!is_added)
+        name_missing_file(core, error);
+    process_close(core);
+    return is_added;
+}
+
+static bool check_usage(const struct arguments *arguments, size_t pid_count, struct error *error)
+{
+    bool has_core = arguments_has(arguments, "core");
+    if (arguments_operands(arguments)[0] || has_core == (pid_count > 0)) {
+        fail(error, ERROR_USAGE, "dump takes either a process or a core file");
+        return error_remedy(error, "Run `pyebpf dump -p PID` or `pyebpf dump --core FILE`.");
+    }
+    if (has_core && arguments_has(arguments, "subprocesses"))
+        return fail(error, ERROR_USAGE, "a core file holds one process, so --subprocesses cannot apply");
+    if (arguments_has(arguments, "blocking") && arguments_has(arguments, "nonblocking"))
+        return fail(error, ERROR_USAGE, "--blocking and --nonblocking contradict each other");
+    return true;
+}
+
+static bool print(const struct dump *dump, bool as_json, struct error *error)
+{
+    struct output_file *file = output_file_open("-", error);
+    if (!file)
+        return false;
+    (as_json ? dump_print_json : dump_print_text)(dump, output_file_stream(file));
+    return output_file_commit(file, error);
+}
+
+/* One process that cannot be read does not hold back the others. */
+static int dump_targets(struct dumper *dumper, const struct arguments *arguments, const struct vector *pids)
+{
+    struct error error;
+    int status = 0;
+    if (dumper->dump.options.is_core && !add_core(dumper, arguments_value(arguments, "core"), &error))
+        status = error_report(&error);
+    for (size_t i = 0; i < pids->count; i++) {
+        if (!add_tree(dumper, *(uint32_t *)vector_at(pids, i), arguments_has(arguments, "subprocesses"),
+                      &error))
+            status = error_report(&error);
+    }
+    if (dumper->dump.processes.count > 0 && !print(&dumper->dump, arguments_has(arguments, "json"), &error))
+        status = error_report(&error);
+    return status;
+}
+
+static int run_dump(const struct arguments *arguments)
+{
+    struct error error;
+    struct vector pids = VECTOR_OF(uint32_t);
+    if (!arguments_pids(arguments, &pids, &error) || !check_usage(arguments, pids.count, &error)) {
+        vector_free(&pids);
+        return error_report(&error);
+    }
+    struct dumper dumper = {
+        .dump = dump_make((struct dump_options){
+            .locals = arguments_has(arguments, "locals"),
+            .blocking = arguments_has(arguments, "blocking"),
+            .full_filenames = arguments_has(arguments, "full-filenames"),
+            .is_core = arguments_has(arguments, "core"),
+        }),
+        .locator = locator_create(arguments_log(arguments)),
+        .log = arguments_log(arguments),
+    };
+    int status = dump_targets(&dumper, arguments, &pids);
+    locator_destroy(dumper.locator);
+    dump_free(&dumper.dump);
+    vector_free(&pids);
+    return status;
+}
+
+static const struct option_spec options[] = {
+    {.name = "pid",
+     .letter = 'p',
+     .value = VALUE_PID,
+     .value_name = "PID",
+     .help = "Dump this process; can be repeated"},
+    {.name = "core",
+     .letter = 'c',
+     .value = VALUE_FILE,
+     .value_name = "FILE",
+     .help = "Dump the process in this ELF core file"},
+    {.name = "subprocesses", .letter = 's', .help = "Also dump the Python processes below it"},
+    {.name = "locals", .letter = 'l', .help = "Show each frame's arguments and local variables"},
+    {.name = "json", .letter = 'j', .help = "Print JSON: one object for each thread"},
+    {.name = "full-filenames", .help = "Show whole paths, not just the part from the package on"},
+    {.name = "blocking", .help = "Pause the process, to see all threads at one moment"},
+    {.name = "nonblocking", .help = "Never pause the process (the default)"},
+    {0},
+};
+static const struct option_group option_group = {"Options", options};
+static const struct option_group *const groups[] = {&option_group, NULL};
+
+const struct command dump_command = {
+    .name = "dump",
+    .summary = "Print every thread's stack, once",
+    .usage = "[OPTIONS] -p PID | --core FILE",
+    .description =
+        "Prints each thread of each interpreter: its name, whether it is running, whether it holds the "
+        "GIL, and its frames, innermost first. It needs no BPF, only the right to read the process.\n\n"
+        "A core file is read together with the executable and libraries that it names.",
+    .examples = "pyebpf dump -p 4121\npyebpf dump -p 4121 --locals --subprocesses\npyebpf dump --core "
+                "core.4121 --json",
+    .groups = groups,
+    .run = run_dump,
+};
