@@ -41,6 +41,8 @@ enum frame_kind {
     /* Closes the frames of one thread state. `address` is where on the C stack they were entered, or 0 if
      * unknown; `identity` is the interpreter's id; `value` holds enum segment_flag. */
     FRAME_SEGMENT_END,
+    /* In gil-wait mode: the segments before it are the waiter's, and any after it are the holder's. */
+    FRAME_GIL_HOLDER,
 };
 
 enum segment_flag {

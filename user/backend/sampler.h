@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "os/container.h"
 #include "profile/profile.h"
 #include "python/locate.h"
 
@@ -13,7 +14,7 @@ struct sampler_options {
     enum profile_mode mode;
     bool follow_children; /* watch whatever a watched process forks */
     bool follow_all;      /* watch every process in sight that execs, and so on */
-    const char *cgroup;   /* with follow_all: only in this cgroup's folder and below; or NULL */
+    const struct cgroup *cgroup; /* with follow_all: only the processes in it; or NULL */
     bool blocking;
     bool native;
     bool kernel;
@@ -34,6 +35,7 @@ struct sampler {
 
 struct sampler_ops {
     const char *name; /* as --backend spells it */
+    bool reports_unknown; /* it sends RECORD_UNKNOWN, so a process that is not Python need not be polled */
     void (*destroy)(struct sampler *sampler);
 
     /* Reports this process's exec and exit from now on, and its forks if children are followed. Gives its

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #define DEEPEST_PACKAGE 16
 
@@ -33,7 +34,8 @@ static bool is_library_folder(const char *path, const char *part)
 static bool is_package(const char *path, const char *folder_end, struct process *process)
 {
     char *marker = xasprintf("%.*s__init__.py", (int)(folder_end - path), path);
-    int fd = process ? process_open_file(process, marker) : -1;
+    struct error ignored;
+    int fd = process ? process_open_file(process, marker) : file_open_regular(marker, &ignored);
     free(marker);
     return fd >= 0 && close(fd) == 0;
 }

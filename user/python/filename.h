@@ -3,6 +3,6 @@
 
 #include "os/process.h"
 
-/* A suffix of `path`: its last part and the package folders above that. Packages are recognised by their
- * `__init__.py` as `process` sees it, and by lying in a library folder, which also works once it is gone. */
+/* A suffix of `path`: its last part and the package folders above that. A package lies in a library folder,
+ * or has an `__init__.py` as `process` sees it. With NULL for a process that is gone, pyebpf's view serves. */
 const char *filename_shorten(const char *path, struct process *process);

@@ -1,0 +1,139 @@
+/* Finds the running thread's states and walks them.
+ *
+ * A state belongs to the thread whose pthread_t it holds. That is the thread pointer on x86-64 and just
+ * below it on arm64, with any C library, and no two threads' are within a page of each other. So nothing
+ * has to be known of the library, or of where Python keeps its thread-local variables. */
+#pragma once
+
+#include "bpf/tasks.h"
+
+typedef uint32_t walk_ref;
+#define WALK_FUNCTION __noinline
+
+static __always_inline struct walk *walk_of(walk_ref ref)
+{
+    return bpf_map_lookup_elem(&walks, &ref);
+}
+
+static __always_inline bool walk_read(struct walk *walk, void *to, uint64_t size, uint64_t address)
+{
+    return bpf_probe_read_user(to, size, (const void *)address) == 0;
+}
+
+/* The rest of a long line table must be fetched while the code object lives. */
+static __always_inline bool walk_emit(struct walk *walk, struct code_record *record, uint64_t size)
+{
+    return send_record(record, size, !record->parts[CODE_LINETABLE].is_whole);
+}
+
+static __always_inline struct code_slot *walk_code_slot(struct walk *walk, uint64_t index)
+{
+    return &code_slots[index];
+}
+
+/* The thread is interrupted, so its frames hold still. */
+static __always_inline bool walk_accepts_frame(struct walk *walk, const uint8_t *bytes)
+{
+    return true;
+}
+
+#include "bpf/walk.h"
+
+/* Their product bounds the threads and interpreters that a search goes through. */
+#define STATES_PER_RUN 32
+#define RUNS_PER_SEARCH 256
+
+/* Up to 3.12 a subinterpreter's one state keeps its creator's id whoever runs it, but where it has a cframe,
+ * that lies on the stack of the thread that does. Stacks end at the thread pointer, save the main one. */
+static __always_inline bool state_is_ours(struct walk *walk)
+{
+    if (!walk->next_interpreter || !is_present(walk->target.layout.thread.cframe))
+        return walk->thread_pointer - state_thread_id(walk) < WALK_PAGE_SIZE;
+    uint64_t cframe = STATE_U64(walk, cframe);
+    return cframe >= walk->stack_pointer &&
+           (cframe < walk->thread_pointer || walk->stack_pointer > walk->thread_pointer);
+}
+
+/* False when there is no more to find. */
+__noinline int search_one_state(walk_ref ref)
+{
+    struct walk *walk = walk_of(ref);
+    if (!walk)
+        return false;
+    enum state_step step = step_through_states(walk);
+    if (step != STATE_WAS_READ)
+        return step != STATES_OVER;
+    return !state_is_ours(walk) || !walk_state(ref) || walk->has_subinterpreters;
+}
+
+__noinline int search_run_of_states(walk_ref ref)
+{
+    for (int i = 0; i < STATES_PER_RUN; i++)
+        if (!search_one_state(ref))
+            return false;
+    return true;
+}
+
+__noinline int search_states(walk_ref ref)
+{
+    struct walk *walk = walk_of(ref);
+    if (!walk)
+        return 0;
+    struct pt_regs *registers = user_registers();
+    walk->stack_pointer = BPF_CORE_READ(registers, sp);
+    for (int i = 0; i < RUNS_PER_SEARCH; i++)
+        if (!search_run_of_states(ref))
+            break;
+    return 0;
+}
+
+static __always_inline uint64_t thread_proof(const struct walk *walk, uint64_t interpreter, uint64_t state)
+{
+    return mix(mix(mix(walk->target.code_salt, walk->thread_pointer), interpreter), state);
+}
+
+/* A state is remembered only while its interpreter is the only one, since a new one goes to the list's head.
+ * A state that was freed has no frames, or no longer the right ids. */
+__noinline int walk_current_thread(walk_ref ref)
+{
+    struct walk *walk = walk_of(ref);
+    if (!walk)
+        return WALK_NO_FRAMES;
+    uint64_t interpreter = read_u64(walk, walk->target.anchors.interpreters_head);
+    if (!interpreter)
+        return WALK_NOT_STARTED;
+    walk_begin(walk);
+    begin_states(walk, 0);
+    struct thread_slot *slot = &thread_slots[opaque(walk->sample.tid) & (THREAD_SLOT_COUNT - 1)];
+    uint64_t state = slot->state;
+    if (slot->proof == thread_proof(walk, interpreter, state) && read_state(walk, state) &&
+        STATE_U64(walk, interpreter) == interpreter && state_is_ours(walk) && walk_state(ref))
+        return walk_outcome(walk);
+
+    begin_states(walk, interpreter);
+    search_states(ref);
+    if (walk_outcome(walk) == WALK_DONE && !walk->has_subinterpreters)
+        *slot = (struct thread_slot){walk->state, thread_proof(walk, interpreter, walk->state)};
+    return walk_outcome(walk);
+}
+
+/* Readies this CPU's walk for the current thread. NULL if the process has no known runtime. */
+static __always_inline struct walk *prepare_walk(walk_ref ref, uint32_t pid, const struct watched_process *process)
+{
+    uint32_t layout_index = process->layout;
+    const struct python_layout *layout = bpf_map_lookup_elem(&layouts, &layout_index);
+    struct walk *walk = walk_of(ref);
+    if (!walk || !layout || !process->anchors.interpreters_head)
+        return NULL;
+    struct task_struct *task = current_task();
+    walk->target.layout = *layout;
+    walk->target.anchors = process->anchors;
+    walk->target.code_salt = mix(process->code_salt, pid);
+    walk->wanted_flags = settings.required_flags;
+    walk->thread_pointer = BPF_CORE_READ(task, THREAD_POINTER);
+    walk->sample.header = (struct record_header){RECORD_SAMPLE, pid, process->incarnation};
+    walk->sample.time_ns = bpf_ktime_get_ns();
+    walk->sample.tid = current_tid();
+    walk->sample.ticks = 1;
+    return walk;
+}

@@ -1,0 +1,89 @@
+/* Keeps the map of watched processes true through fork, exec and exit, and tells userspace of each. */
+#pragma once
+
+#include "bpf/tasks.h"
+
+/* `record` comes with its kind, its pid and where it came from. */
+static __always_inline void begin_incarnation(struct watched_process *process, struct process_record *record)
+{
+    process->incarnation = process->code_salt = record->header.incarnation = bpf_ktime_get_ns();
+    uint32_t pid = record->header.pid;
+    /* Userspace must look at a new program at once, but a child already has its parent's runtime. */
+    if (bpf_map_update_elem(&processes, &pid, process, BPF_ANY) != 0 ||
+        !send_record(record, sizeof(*record), record->header.kind == RECORD_EXEC)) {
+        bpf_map_delete_elem(&processes, &pid);
+        count_loss(LOSS_PROCESS_MISSED, 1);
+    }
+}
+
+static __always_inline void begin_program(uint32_t pid, const struct watched_process *previous)
+{
+    struct process_record record = {.header = {RECORD_EXEC, pid}};
+    struct watched_process process = {0};
+    if (previous)
+        record.previous_incarnation = previous->incarnation;
+    begin_incarnation(&process, &record);
+}
+
+/* Runs before the child's first instruction. */
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *child = (struct task_struct *)context->args[1];
+    if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
+        return 0;
+    uint32_t parent_pid = current_pid();
+    const struct watched_process *parent = bpf_map_lookup_elem(&processes, &parent_pid);
+    if (!parent)
+        return 0;
+    struct watched_process process = *parent;
+    struct process_record record = {{RECORD_FORK, pid_of(child)}, parent->incarnation, parent_pid};
+    begin_incarnation(&process, &record);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *context)
+{
+    uint32_t pid = current_pid();
+    const struct watched_process *previous = bpf_map_lookup_elem(&processes, &pid);
+    if (previous || (pid && settings.follow_all && is_in_scope(current_task())))
+        begin_program(pid, previous);
+    return 0;
+}
+
+/* A running process that is moved into the chosen cgroup is as new to us as one that execs there. */
+SEC("raw_tp/cgroup_attach_task")
+int on_cgroup_move(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *task = (struct task_struct *)context->args[2];
+    uint32_t pid = pid_of(task);
+    if (pid && is_in_scope(task) && !bpf_map_lookup_elem(&processes, &pid))
+        begin_program(pid, NULL);
+    return 0;
+}
+
+/* Runs for each thread. Several can find that they are the last, but only one deletes the entry. */
+SEC("raw_tp/sched_process_exit")
+int on_exit(void *context)
+{
+    struct task_struct *task = current_task();
+    uint32_t pid = current_pid();
+    const struct watched_process *process = bpf_map_lookup_elem(&processes, &pid);
+    if (!process || BPF_CORE_READ(task, signal, live.counter) != 0)
+        return 0;
+    struct process_record record = {.header = {RECORD_EXIT, pid, process->incarnation}};
+    if (bpf_map_delete_elem(&processes, &pid) == 0)
+        send_record(&record, sizeof(record), false);
+    return 0;
+}
+
+/* A process with no running Python is worth another look whenever it has loaded more code. */
+static __always_inline void report_if_changed(uint32_t pid, struct watched_process *process)
+{
+    struct task_struct *task = current_task();
+    uint64_t code_pages = BPF_CORE_READ(task, mm, exec_vm);
+    struct process_record record = {.header = {RECORD_UNKNOWN, pid, process->incarnation}};
+    if (code_pages && code_pages != process->code_pages && send_record(&record, sizeof(record), true))
+        process->code_pages = code_pages;
+}

@@ -1,0 +1,71 @@
+#include "backend/bpf/programs.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "backend/bpf/diagnosis.h"
+#include "backend/bpf/timers.h"
+#include "os/container.h"
+
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+#define SMALLEST_RING (2U << 20)
+#define LARGEST_RING (32U << 20)
+/* A tenth of a second of samples of 50 frames, for each sample a second. */
+#define RING_BYTES_PER_HERTZ 100
+
+PRINTF_LIKE(2, 0) static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static uint32_t ring_size(uint32_t rate, int cpu_count)
+{
+    uint32_t size = SMALLEST_RING;
+    while (size < LARGEST_RING && size < (uint64_t)rate * (uint64_t)cpu_count * RING_BYTES_PER_HERTZ)
+        size *= 2;
+    return size;
+}
+
+static uint32_t own_pid_namespace(void)
+{
+    struct stat status;
+    if (stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == INITIAL_PID_NAMESPACE)
+        return 0;
+    return (uint32_t)status.st_ino;
+}
+
+static void configure(struct sampler_bpf *programs, const struct sampler_options *options)
+{
+    int cpu_count = MAX(libbpf_num_possible_cpus(), 1);
+    uint32_t ring_bytes = ring_size(options->rate, cpu_count);
+    programs->rodata->settings = (struct settings){
+        .cgroup_id = options->cgroup ? cgroup_id(options->cgroup) : 0,
+        .cgroup_hierarchy = options->cgroup ? cgroup_hierarchy(options->cgroup) : 0,
+        .pid_namespace = own_pid_namespace(),
+        .follow_all = options->follow_all,
+        .required_flags = options->mode == MODE_GIL         ? SAMPLE_HOLDS_GIL
+                          : options->mode == MODE_EXCEPTION ? SAMPLE_IN_EXCEPTION
+                                                            : 0,
+        .timer_block = timers_choose_block(),
+        .wake_at = ring_bytes / 4,
+    };
+    bpf_map__set_max_entries(programs->maps.records, ring_bytes);
+    bpf_map__set_max_entries(programs->maps.walks, (uint32_t)cpu_count);
+    bpf_program__set_autoload(programs->progs.on_fork, options->follow_children || options->follow_all);
+    bpf_program__set_autoload(programs->progs.on_cgroup_move, options->cgroup != NULL);
+}
+
+struct sampler_bpf *programs_load(const struct sampler_options *options, struct error *error)
+{
+    if (!diagnose_kernel(options, error))
+        return NULL;
+    libbpf_set_print(options->log->verbose ? print_libbpf : NULL);
+    struct sampler_bpf *programs = sampler_bpf__open();
+    if (programs)
+        configure(programs, options);
+    if (programs && sampler_bpf__load(programs) == 0 && sampler_bpf__attach(programs) == 0)
+        return programs;
+    diagnose_load_failure(errno, error);
+    sampler_bpf__destroy(programs);
+    return NULL;
+}

@@ -1,0 +1,226 @@
+/* The sampler that walks stacks in the kernel. This side keeps the maps and drains the ring buffer. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/epoll.h>
+
+#include "backend/bpf/diagnosis.h"
+#include "backend/bpf/programs.h"
+#include "backend/bpf/timers.h"
+#include "base/alloc.h"
+#include "os/clock.h"
+
+#define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+#define CPU_CHECK_INTERVAL_NS (2 * NS_PER_SECOND)
+/* Even if records come faster than they are read, the caller gets a turn. */
+#define MOST_RECORDS_PER_DRAIN 200000
+
+struct bpf_sampler {
+    struct sampler base;
+    struct sampler_sink sink;
+    const struct log *log;
+    struct sampler_bpf *programs;
+    struct ring_buffer *ring;
+    struct timers *timers;
+    struct intern_table layouts; /* numbered as in the kernel's map */
+    uint64_t next_cpu_check_ns;
+    uint64_t reported_losses[LOSS_REASON_COUNT];
+    size_t records_left;
+    bool saw_process_record;
+};
+
+static struct bpf_sampler *self_of(struct sampler *sampler)
+{
+    return (struct bpf_sampler *)sampler;
+}
+
+static bool find_process(struct bpf_sampler *self, uint32_t pid, struct watched_process *process)
+{
+    return bpf_map_lookup_elem(bpf_map__fd(self->programs->maps.processes), &pid, process) == 0;
+}
+
+static bool find_incarnation(struct bpf_sampler *self, uint32_t pid, uint64_t incarnation, struct watched_process *process)
+{
+    return find_process(self, pid, process) && process->incarnation == incarnation;
+}
+
+static bool put_process(struct bpf_sampler *self, uint32_t pid, const struct watched_process *process, uint64_t condition)
+{
+    return bpf_map_update_elem(bpf_map__fd(self->programs->maps.processes), &pid, process, condition) == 0;
+}
+
+/* An update from this side can cross with an exec, and put the old program's entry back. */
+static void undo_stale_update(struct bpf_sampler *self, const struct process_record *exec)
+{
+    struct watched_process process;
+    if (!find_incarnation(self, exec->header.pid, exec->previous_incarnation, &process))
+        return;
+    process = (struct watched_process){.incarnation = exec->header.incarnation, .code_salt = exec->header.incarnation};
+    put_process(self, exec->header.pid, &process, BPF_EXIST);
+}
+
+static int on_record(void *context, void *data, size_t size)
+{
+    struct bpf_sampler *self = context;
+    const struct record_header *record = data;
+    if (record->kind == RECORD_EXEC)
+        undo_stale_update(self, data);
+    if (record->kind != RECORD_SAMPLE && record->kind != RECORD_CODE)
+        self->saw_process_record = true;
+    self->sink.deliver(self->sink.context, record, size);
+    return --self->records_left ? 0 : -EAGAIN;
+}
+
+static void drain(struct bpf_sampler *self)
+{
+    self->records_left = MOST_RECORDS_PER_DRAIN;
+    ring_buffer__consume(self->ring);
+}
+
+static bool watch(struct sampler *sampler, uint32_t pid, uint64_t *incarnation, struct error *error)
+{
+    struct bpf_sampler *self = self_of(sampler);
+    uint64_t now = clock_monotonic_ns();
+    struct watched_process process = {.incarnation = now, .code_salt = now};
+    if (put_process(self, pid, &process, BPF_NOEXIST) || find_process(self, pid, &process)) {
+        *incarnation = process.incarnation;
+        return true;
+    }
+    fail(error, ERROR_FAILED, "cannot watch process %" PRIu32 ": %d are watched already", pid, MAX_PROCESSES);
+    return error_remedy(error, "Choose fewer, with --cgroup or --container.");
+}
+
+static bool load_layout(struct bpf_sampler *self, const struct python_layout *layout, uint32_t *index)
+{
+    struct bytes key = bytes_of(layout, sizeof(*layout));
+    if (intern_find(&self->layouts, key, index))
+        return true;
+    if (self->layouts.count == MAX_LAYOUTS)
+        return false;
+    *index = intern_add(&self->layouts, key);
+    return bpf_map_update_elem(bpf_map__fd(self->programs->maps.layouts), index, layout, BPF_ANY) == 0;
+}
+
+static void attach(struct sampler *sampler, uint32_t pid, uint64_t incarnation, const struct python_runtime *runtime)
+{
+    struct bpf_sampler *self = self_of(sampler);
+    struct watched_process process;
+    if (!find_incarnation(self, pid, incarnation, &process))
+        return;
+    process.anchors = runtime->anchors;
+    if (load_layout(self, &runtime->layout, &process.layout))
+        put_process(self, pid, &process, BPF_EXIST);
+    else
+        log_notice(self->log, "skipping process %" PRIu32 ": more than %d different builds of Python were seen", pid, MAX_LAYOUTS);
+}
+
+static void forget(struct sampler *sampler, uint32_t pid, uint64_t incarnation)
+{
+    struct bpf_sampler *self = self_of(sampler);
+    struct watched_process process;
+    if (find_incarnation(self, pid, incarnation, &process))
+        bpf_map_delete_elem(bpf_map__fd(self->programs->maps.processes), &pid);
+}
+
+static void forget_code(struct sampler *sampler, uint32_t pid, uint64_t incarnation)
+{
+    struct bpf_sampler *self = self_of(sampler);
+    struct watched_process process;
+    if (!find_incarnation(self, pid, incarnation, &process))
+        return;
+    process.code_salt = clock_monotonic_ns();
+    put_process(self, pid, &process, BPF_EXIST);
+}
+
+/* False if a signal cut the wait short. */
+static bool wait_for_records(struct bpf_sampler *self, uint64_t ns)
+{
+    struct epoll_event event;
+    int ms = (int)((MIN(ns, DRAIN_INTERVAL_NS) + NS_PER_MS - 1) / NS_PER_MS);
+    return epoll_wait(ring_buffer__epoll_fd(self->ring), &event, 1, ms) >= 0;
+}
+
+static bool run(struct sampler *sampler, uint64_t deadline_ns, struct error *error __attribute__((unused)))
+{
+    struct bpf_sampler *self = self_of(sampler);
+    self->saw_process_record = false;
+    uint64_t now = clock_monotonic_ns();
+    if (self->timers && now >= self->next_cpu_check_ns) {
+        timers_refresh(self->timers);
+        self->next_cpu_check_ns = now + CPU_CHECK_INTERVAL_NS;
+    }
+    bool go_on;
+    do {
+        go_on = now < deadline_ns && wait_for_records(self, deadline_ns - now);
+        drain(self);
+        now = clock_monotonic_ns();
+    } while (go_on && now < deadline_ns && !self->saw_process_record);
+    return true;
+}
+
+static void finish(struct sampler *sampler)
+{
+    struct bpf_sampler *self = self_of(sampler);
+    timers_stop(self->timers);
+    self->timers = NULL;
+    sampler_bpf__detach(self->programs);
+    do
+        drain(self);
+    while (self->records_left == 0);
+}
+
+static void take_losses(struct sampler *sampler, uint64_t losses[LOSS_REASON_COUNT])
+{
+    struct bpf_sampler *self = self_of(sampler);
+    for (int reason = 0; reason < LOSS_REASON_COUNT; reason++) {
+        uint64_t total = __atomic_load_n(&self->programs->bss->losses[reason], __ATOMIC_RELAXED);
+        losses[reason] += total - self->reported_losses[reason];
+        self->reported_losses[reason] = total;
+    }
+}
+
+static void destroy(struct sampler *sampler)
+{
+    struct bpf_sampler *self = self_of(sampler);
+    timers_stop(self->timers);
+    ring_buffer__free(self->ring);
+    sampler_bpf__destroy(self->programs);
+    intern_free(&self->layouts);
+    free(self);
+}
+
+static const struct sampler_ops operations = {
+    .name = "bpf",
+    .reports_unknown = true,
+    .destroy = destroy,
+    .watch = watch,
+    .attach = attach,
+    .forget = forget,
+    .forget_code = forget_code,
+    .run = run,
+    .finish = finish,
+    .take_losses = take_losses,
+};
+
+static bool start(struct bpf_sampler *self, const struct sampler_options *options, struct error *error)
+{
+    self->programs = programs_load(options, error);
+    if (!self->programs)
+        return false;
+    self->ring = ring_buffer__new(bpf_map__fd(self->programs->maps.records), on_record, self, NULL);
+    if (!self->ring)
+        return diagnose_load_failure(errno, error);
+    self->timers = timers_start(bpf_program__fd(self->programs->progs.on_timer), options->rate,
+                                self->programs->rodata->settings.timer_block, error);
+    return self->timers != NULL;
+}
+
+struct sampler *bpf_sampler_create(const struct sampler_options *options, struct sampler_sink sink, struct error *error)
+{
+    struct bpf_sampler *self = xcalloc(1, sizeof(*self));
+    *self = (struct bpf_sampler){.base = {&operations}, .sink = sink, .log = options->log};
+    if (start(self, options, error))
+        return &self->base;
+    destroy(&self->base);
+    return NULL;
+}

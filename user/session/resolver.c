@@ -1,0 +1,181 @@
+#include "session/resolver.h"
+
+#include <inttypes.h>
+
+#include "os/clock.h"
+#include "python/stack.h"
+#include "session/stack_cache.h"
+#include "session/threads.h"
+
+/* One sample on its way, from its root to its leaf. */
+struct descent {
+    struct resolver *resolver;
+    struct target *target;
+    struct stack_cache *cache;
+    struct vector *steps; /* the thread's previous stack, which becomes this one */
+    size_t depth;
+    uint32_t stack;
+    uint32_t interpreter;
+    bool has_python_frame;
+    bool has_unknown_frame;
+    bool is_truncated;
+};
+
+void resolver_begin(struct resolver *resolver, enum profile_mode mode, uint32_t rate)
+{
+    if (!resolver->namer)
+        resolver->namer = frame_namer_create();
+    resolver->profile = profile_create(mode, rate);
+    resolver->profile->info.start_ns = clock_wall_ns();
+    resolver->start_ns = clock_monotonic_ns();
+    resolver->generation++;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+    profile_destroy(resolver->profile);
+    frame_namer_destroy(resolver->namer);
+}
+
+static void push_marker(struct descent *descent, const char *name)
+{
+    struct profile *profile = descent->resolver->profile;
+    descent->stack = profile_add_stack(profile, descent->stack, profile_add_marker(profile, name));
+}
+
+/* False if the frame is unknown, or was named without proof of its identity. */
+static bool push_uncached_frame(struct descent *descent, const struct frame_record *raw)
+{
+    struct profile *profile = descent->resolver->profile;
+    const uint32_t *cached = map_find(&descent->cache->frames, raw);
+    uint32_t frame = cached ? *cached : 0;
+    if (!cached && !frame_namer_name(descent->resolver->namer, descent->target, raw, profile, &frame)) {
+        descent->has_unknown_frame = true;
+        push_marker(descent, "[unknown]");
+        return false;
+    }
+    if (!cached && raw->identity)
+        *(uint32_t *)map_insert(&descent->cache->frames, raw, NULL) = frame;
+    if (frame != HIDDEN_FRAME)
+        descent->stack = profile_add_stack(profile, descent->stack, frame);
+    return raw->identity != 0;
+}
+
+static void push_frame(struct descent *descent, const struct frame_record *raw)
+{
+    if (descent->depth == descent->steps->count)
+        vector_push(descent->steps);
+    struct cached_step *step = (struct cached_step *)descent->steps->items + descent->depth++;
+    if (step->caller == descent->stack && memcmp(&step->raw, raw, sizeof(*raw)) == 0 && raw->identity) {
+        descent->stack = step->stack;
+        return;
+    }
+    uint32_t caller = descent->stack;
+    if (push_uncached_frame(descent, raw))
+        *step = (struct cached_step){*raw, caller, descent->stack};
+}
+
+static void push_segment(struct descent *descent, const struct stack_segment *segment, bool is_root)
+{
+    descent->interpreter = segment->interpreter;
+    if (segment->interpreter || !is_root) {
+        char name[32];
+        snprintf(name, sizeof(name), "[interpreter %" PRIu32 "]", segment->interpreter);
+        push_marker(descent, name);
+    }
+    if (segment->flags & SEGMENT_TRUNCATED) {
+        descent->is_truncated = true;
+        push_marker(descent, "[truncated]");
+    } else if (segment->flags & SEGMENT_BROKEN) {
+        descent->has_unknown_frame = true;
+        push_marker(descent, "[unknown]");
+    }
+    uint32_t before = descent->stack;
+    for (size_t i = segment->count; i-- > 0;)
+        push_frame(descent, &segment->frames[i]);
+    descent->has_python_frame |= descent->stack != before;
+}
+
+static void push_thread(struct descent *descent, struct bytes frames)
+{
+    struct stack_segment segments[STACK_MAX_SEGMENTS];
+    size_t count = stack_split(frames, segments);
+    for (size_t i = count; i-- > 0;)
+        push_segment(descent, &segments[i], i == count - 1);
+}
+
+static void push_waiter_and_holder(struct descent *descent, struct bytes frames)
+{
+    size_t at = 0;
+    while (at < frames.size && frame_kind_of((const void *)(frames.data + at)) != FRAME_GIL_HOLDER)
+        at += sizeof(struct frame_record);
+    push_thread(descent, bytes_of(frames.data, at));
+    uint32_t interpreter = descent->interpreter;
+    push_marker(descent, "[GIL held by]");
+    uint32_t before = descent->stack;
+    at += sizeof(struct frame_record);
+    if (at < frames.size)
+        push_thread(descent, bytes_of(frames.data + at, frames.size - at));
+    if (descent->stack == before)
+        push_marker(descent, "[unknown]");
+    descent->interpreter = interpreter;
+}
+
+static void push_leaf_markers(struct descent *descent, uint32_t flags)
+{
+    if (flags & SAMPLE_IN_GC)
+        push_marker(descent, "[gc]");
+    if (descent->resolver->profile->info.mode == MODE_WALL && flags & (SAMPLE_BLOCKED | SAMPLE_RUNNABLE))
+        push_marker(descent, flags & SAMPLE_BLOCKED ? "[blocked]" : "[waiting for CPU]");
+}
+
+static uint32_t add_text(struct profile *profile, const char *text)
+{
+    return profile_add_string(profile, bytes_of_string(text));
+}
+
+static uint32_t labels_of(const struct descent *descent, struct cached_thread *thread, const struct sample_record *sample)
+{
+    struct profile *profile = descent->resolver->profile;
+    struct target *target = descent->target;
+    const char *name = descent->resolver->wants_thread_names ? thread_name_of(target, sample) : "";
+    if (thread->labels.pid && thread->labels.interpreter == descent->interpreter &&
+        strcmp(profile_string(profile, thread->labels.thread_name), name) == 0)
+        return thread->labels_id;
+    thread->labels = (struct profile_labels){
+        .tid = sample->tid,
+        .pid = target->pid,
+        .interpreter = descent->interpreter,
+        .command_line = add_text(profile, target_command_line(target)),
+        .thread_name = add_text(profile, name),
+        .container = add_text(profile, target->names.container),
+        .pod = add_text(profile, target->names.pod),
+    };
+    thread->labels_id = profile_add_labels(profile, &thread->labels);
+    return thread->labels_id;
+}
+
+void resolver_add(struct resolver *resolver, struct target *target, const struct sample_record *sample, size_t size)
+{
+    struct profile_info *info = &resolver->profile->info;
+    struct stack_cache *cache = stack_cache_renew(&target->stacks, resolver->generation);
+    struct cached_thread *thread = stack_cache_thread(cache, sample->tid);
+    struct descent descent = {.resolver = resolver, .target = target, .cache = cache, .steps = &thread->steps};
+    if (info->mode == MODE_GIL_WAIT)
+        push_waiter_and_holder(&descent, stack_frames_of(sample, size));
+    else
+        push_thread(&descent, stack_frames_of(sample, size));
+    if (!descent.has_python_frame)
+        return;
+    push_leaf_markers(&descent, sample->flags);
+
+    struct profile_event event = {
+        .time_ns = MAX(sample->time_ns, resolver->start_ns) - resolver->start_ns,
+        .key = {descent.stack, labels_of(&descent, thread, sample)},
+        .ticks = sample->ticks,
+    };
+    profile_add_event(resolver->profile, &event);
+    info->gil_ticks += sample->flags & SAMPLE_HOLDS_GIL ? sample->ticks : 0;
+    info->losses[LOSS_TRUNCATED] += descent.is_truncated ? sample->ticks : 0;
+    info->losses[LOSS_UNKNOWN_FRAME] += descent.has_unknown_frame ? sample->ticks : 0;
+}

@@ -1,0 +1,19 @@
+/* Turns raw samples into the stacks and labels of a profile. */
+#pragma once
+
+#include "session/frames.h"
+
+struct resolver {
+    struct profile *profile; /* owned */
+    uint64_t start_ns;       /* the profile's, on the monotonic clock */
+    uint64_t generation;     /* counts the profiles */
+    bool wants_thread_names;
+    struct frame_namer *namer;
+};
+
+/* Begins an empty profile. The caller has taken or destroyed the one before. */
+void resolver_begin(struct resolver *resolver, enum profile_mode mode, uint32_t rate);
+void resolver_free(struct resolver *resolver);
+
+/* `target` has a runtime. */
+void resolver_add(struct resolver *resolver, struct target *target, const struct sample_record *sample, size_t size);

@@ -1,0 +1,289 @@
+#include "session/session.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/signals.h"
+#include "session/resolver.h"
+#include "session/targets.h"
+
+/* For each process. Past it, its code is forgotten and described anew. */
+#define MOST_CODE_BYTES ((size_t)64 << 20)
+#define LONGEST_SOURCE ((size_t)4 << 20)
+
+struct session {
+    struct session_options options;
+    struct cgroup *cgroup;
+    struct child *child;
+    struct sampler *sampler;
+    struct targets targets;
+    struct resolver resolver;
+    uint64_t end_ns; /* 0 until it has finished */
+};
+
+static void add_code(struct session *session, struct target *target, const struct code_record *record, size_t size)
+{
+    if (target->codes.memory > MOST_CODE_BYTES) {
+        code_table_free(&target->codes);
+        session->sampler->ops->forget_code(session->sampler, target->pid, target->incarnation);
+    }
+    struct process *process = record->parts[CODE_LINETABLE].is_whole ? NULL : target_process(target, NULL);
+    code_table_add(&target->codes, record, size, &target->runtime->layout, process);
+}
+
+static void deliver(void *context, const struct record_header *record, size_t size)
+{
+    struct session *session = context;
+    if (record->kind != RECORD_SAMPLE && record->kind != RECORD_CODE) {
+        targets_apply(&session->targets, (const struct process_record *)record);
+        return;
+    }
+    struct target *target = targets_find(&session->targets, record);
+    if (!target || !target->runtime)
+        session->resolver.profile->info.losses[LOSS_UNREADABLE] += record->kind == RECORD_SAMPLE;
+    else if (record->kind == RECORD_CODE)
+        add_code(session, target, (const struct code_record *)record, size);
+    else
+        resolver_add(&session->resolver, target, (const struct sample_record *)record, size);
+}
+
+static struct sampler *create_sampler(struct session *session, struct error *error)
+{
+    const struct sampler_options *options = &session->options.sampling;
+    struct sampler_sink sink = {deliver, session};
+    if (session->options.backend == BACKEND_USER)
+        return poll_sampler_create(options, sink, error);
+    struct sampler *sampler = bpf_sampler_create(options, sink, error);
+    if (!sampler)
+        error_context(error, "cannot sample in the kernel");
+    if (sampler || session->options.backend == BACKEND_BPF)
+        return sampler;
+
+    struct error cause = *error;
+    sampler = poll_sampler_create(options, sink, error);
+    if (sampler)
+        log_notice(options->log, "using the userspace backend: %s. %s", cause.message, cause.remedy);
+    return sampler;
+}
+
+static bool choose_scope(struct session *session, struct error *error)
+{
+    const struct session_target *target = &session->options.target;
+    if (target->cgroup || target->container) {
+        session->cgroup = target->cgroup ? cgroup_open(target->cgroup, error) : cgroup_open_container(target->container, error);
+        if (!session->cgroup)
+            return false;
+    }
+    session->options.sampling.cgroup = session->cgroup;
+    session->options.sampling.follow_all = target->all || session->cgroup;
+    return true;
+}
+
+/* A mistyped pid should be the first and only thing that the user hears of. */
+static bool check_pids(const struct session_target *target, struct error *error)
+{
+    for (size_t i = 0; i < target->pid_count; i++) {
+        struct process *process = process_open(target->pids[i], error);
+        if (!process)
+            return false;
+        process_close(process);
+    }
+    return true;
+}
+
+static bool begin_profile(struct session *session, struct error *error)
+{
+    resolver_begin(&session->resolver, session->options.sampling.mode, session->options.sampling.rate);
+    if (session->options.timeline)
+        profile_keep_timeline(session->resolver.profile, file_open_temporary(error));
+    return !session->options.timeline || session->resolver.profile->timeline;
+}
+
+static bool add_targets(struct session *session, struct error *error)
+{
+    const struct session_target *target = &session->options.target;
+    if (session->child)
+        return targets_add_launched(&session->targets, child_pid(session->child), error) && child_release(session->child, error);
+    if (session->options.sampling.follow_all)
+        return targets_add_all(&session->targets, error);
+    for (size_t i = 0; i < target->pid_count; i++)
+        if (!targets_add_running(&session->targets, target->pids[i], error))
+            return false;
+    return true;
+}
+
+static bool start(struct session *session, struct error *error)
+{
+    const struct session_target *target = &session->options.target;
+    if (!choose_scope(session, error) || !check_pids(target, error))
+        return false;
+    if (target->launch.argv) {
+        session->child = child_create(&target->launch, error);
+        if (!session->child)
+            return false;
+    }
+    session->targets.sampler = session->sampler = create_sampler(session, error);
+    if (!session->sampler || !begin_profile(session, error) || !add_targets(session, error))
+        return false;
+    targets_tend(&session->targets, clock_monotonic_ns());
+    return true;
+}
+
+struct session *session_start(const struct session_options *options, struct error *error)
+{
+    struct session *session = xcalloc(1, sizeof(*session));
+    session->options = *options;
+    session->resolver.wants_thread_names = options->thread_names;
+    targets_init(&session->targets, &session->options.sampling);
+    if (start(session, error))
+        return session;
+    session_destroy(session);
+    return NULL;
+}
+
+void session_destroy(struct session *session)
+{
+    if (!session)
+        return;
+    if (session->sampler)
+        session->sampler->ops->destroy(session->sampler);
+    child_destroy(session->child);
+    targets_free(&session->targets);
+    resolver_free(&session->resolver);
+    cgroup_close(session->cgroup);
+    free(session);
+}
+
+bool session_run(struct session *session, uint64_t deadline_ns, struct error *error)
+{
+    uint64_t signals_before = signals_count();
+    do {
+        uint64_t due = targets_tend(&session->targets, clock_monotonic_ns());
+        if (!session->sampler->ops->run(session->sampler, MIN(due, deadline_ns), error))
+            return false;
+    } while (clock_monotonic_ns() < deadline_ns && signals_count() == signals_before && !session_is_over(session));
+    return true;
+}
+
+bool session_is_over(const struct session *session)
+{
+    int status;
+    if (session->child)
+        return child_poll(session->child, &status);
+    return !session->options.sampling.follow_all && !targets_any_left(&session->targets);
+}
+
+void session_finish(struct session *session)
+{
+    if (session->end_ns)
+        return;
+    session->end_ns = clock_monotonic_ns();
+    session->sampler->ops->finish(session->sampler);
+}
+
+bool session_set_mode(struct session *session, enum profile_mode mode, struct error *error)
+{
+    struct sampler_options *options = &session->options.sampling;
+    enum profile_mode old_mode = options->mode;
+    struct sampler *old = session->sampler;
+    struct sampler_sink sink = {deliver, session};
+    options->mode = mode;
+    struct sampler *new = old->ops->reports_unknown ? bpf_sampler_create(options, sink, error) : poll_sampler_create(options, sink, error);
+    if (!new) {
+        options->mode = old_mode;
+        return false;
+    }
+    old->ops->finish(old);
+    old->ops->destroy(old);
+    session->sampler = new;
+    targets_move_to(&session->targets, new);
+    profile_destroy(session_take_profile(session));
+    return true;
+}
+
+const struct profile *session_profile(struct session *session)
+{
+    struct resolver *resolver = &session->resolver;
+    uint64_t end = session->end_ns ? session->end_ns : clock_monotonic_ns();
+    resolver->profile->info.duration_ns = MAX(end, resolver->start_ns) - resolver->start_ns;
+    session->sampler->ops->take_losses(session->sampler, resolver->profile->info.losses);
+    return resolver->profile;
+}
+
+struct profile *session_take_profile(struct session *session)
+{
+    session_profile(session);
+    struct profile *profile = session->resolver.profile;
+    struct error error;
+    if (!begin_profile(session, &error))
+        log_notice(session->options.sampling.log, "going on without timestamps: %s", error.message);
+    return profile;
+}
+
+const char *session_backend_name(const struct session *session)
+{
+    return session->sampler->ops->name;
+}
+
+struct child *session_child(struct session *session)
+{
+    return session->child;
+}
+
+void session_list_processes(const struct session *session, struct vector *processes)
+{
+    for (struct map_entry at = {0}; map_next(&session->targets.by_pid, &at);) {
+        struct target *target = target_at(&at);
+        if (!target->runtime)
+            continue;
+        *(struct session_process *)vector_push(processes) = (struct session_process){
+            .pid = target->pid,
+            .version = python_version_text(&target->runtime->build),
+            .command_line = target_command_line(target),
+            .container = target->names.container,
+            .pod = target->names.pod,
+        };
+    }
+}
+
+bool session_explain_no_python(const struct session *session, struct error *error)
+{
+    if (session->targets.found_python)
+        return false;
+    *error = session->targets.refusal;
+    if (error->kind == ERROR_NOT_PYTHON && !session->options.sampling.follow_all && !session->options.sampling.follow_children)
+        error_remedy(error, "If it starts Python as a child process, add --subprocesses.");
+    return true;
+}
+
+/* Closes the descriptor. */
+static bool append_file(int fd, struct buffer *text)
+{
+    char block[8192];
+    size_t before = text->size;
+    ssize_t size;
+    while ((size = read(fd, block, sizeof(block))) > 0 && text->size - before <= LONGEST_SOURCE)
+        buffer_add(text, block, (size_t)size);
+    close(fd);
+    if (size != 0)
+        text->size = before;
+    return size == 0;
+}
+
+bool session_read_source(void *context, const char *path, struct buffer *text)
+{
+    struct session *session = context;
+    for (struct map_entry at = {0}; map_next(&session->targets.by_pid, &at);) {
+        struct target *target = target_at(&at);
+        int fd = target->runtime && target->process ? process_open_file(target->process, path) : -1;
+        if (fd >= 0)
+            return append_file(fd, text);
+    }
+    struct error ignored;
+    int fd = session->child ? file_open_regular(path, &ignored) : -1;
+    return fd >= 0 && append_file(fd, text);
+}

@@ -1,0 +1,39 @@
+/* One program in one process, from the moment it is watched until it execs or exits. */
+#pragma once
+
+#include "os/container.h"
+#include "python/code.h"
+
+struct target {
+    uint32_t pid;
+    uint64_t incarnation;
+    bool was_named;    /* by the user, rather than found */
+    bool was_forked;   /* and has only its parent's command line so far */
+    bool looked_gone;  /* at the last sweep */
+    bool was_refused; /* for good: the version is unknown, or the process may not be read */
+
+    uint64_t next_attempt_ns; /* to find the runtime; 0 if none is planned */
+    uint64_t attempt_delay_ns;
+    struct python_runtime *runtime; /* NULL until found */
+
+    struct process *process; /* opened when first needed */
+    uint64_t program_stamp;
+    char *command_line;
+    struct container_names names;
+
+    struct code_table codes;
+    struct stack_cache *stacks; /* the resolver's */
+    struct thread_table *threads;
+};
+
+struct target *target_create(uint32_t pid, uint64_t incarnation);
+/* Accepts NULL. */
+void target_destroy(struct target *target);
+
+/* NULL once it is gone, or if it may not be read. */
+struct process *target_process(struct target *target, struct error *error);
+/* Keeps a copy of the runtime, and notes how the process is to be labelled. */
+void target_set_runtime(struct target *target, const struct python_runtime *runtime);
+/* The same for a forked child, which may be gone already. */
+void target_inherit(struct target *child, const struct target *parent);
+const char *target_command_line(struct target *target);

@@ -1,0 +1,318 @@
+#include "session/targets.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+
+/* A new program has its libraries within a few milliseconds, and runs Python code soon after. */
+#define FIRST_DELAY_NS (NS_PER_MS / 2)
+#define STARTUP_NS (64 * NS_PER_MS)
+#define LONGEST_DELAY_NS (250 * NS_PER_MS)
+#define LONGEST_DELAY_AMONG_ALL_NS (4 * NS_PER_SECOND)
+/* How long a named process has to turn out to be Python, as one started a moment ago by `python &` will. */
+#define GRACE_NS (200 * NS_PER_MS)
+#define SWEEP_INTERVAL_NS (5 * NS_PER_SECOND)
+
+void targets_init(struct targets *targets, const struct sampler_options *options)
+{
+    *targets = (struct targets){
+        .options = options,
+        .locator = locator_create(options->log),
+        .by_pid = MAP_OF(uint32_t, struct target *),
+        .next_attempt_ns = UINT64_MAX,
+        .next_sweep_ns = clock_monotonic_ns() + SWEEP_INTERVAL_NS,
+    };
+    fail(&targets->refusal, ERROR_NOT_PYTHON, "no Python process was seen");
+}
+
+void targets_free(struct targets *targets)
+{
+    for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);)
+        target_destroy(target_at(&at));
+    map_free(&targets->by_pid);
+    locator_destroy(targets->locator);
+}
+
+static struct target *find_pid(const struct targets *targets, uint32_t pid)
+{
+    struct target **target = map_find(&targets->by_pid, &pid);
+    return target ? *target : NULL;
+}
+
+static struct target *find_incarnation(const struct targets *targets, uint32_t pid, uint64_t incarnation)
+{
+    struct target *target = find_pid(targets, pid);
+    return target && target->incarnation == incarnation ? target : NULL;
+}
+
+struct target *targets_find(const struct targets *targets, const struct record_header *record)
+{
+    return find_incarnation(targets, record->pid, record->incarnation);
+}
+
+/* Nothing of an earlier process or program with this pid is kept. */
+static struct target *replace(struct targets *targets, uint32_t pid, uint64_t incarnation)
+{
+    struct target **place = map_insert(&targets->by_pid, &pid, NULL);
+    target_destroy(*place);
+    *place = target_create(pid, incarnation);
+    return *place;
+}
+
+static void drop(struct targets *targets, struct target *target)
+{
+    map_remove(&targets->by_pid, &target->pid);
+    target_destroy(target);
+}
+
+static void attach(struct targets *targets, struct target *target)
+{
+    targets->sampler->ops->attach(targets->sampler, target->pid, target->incarnation, target->runtime);
+}
+
+static void plan_attempt(struct targets *targets, struct target *target, uint64_t delay_ns)
+{
+    target->next_attempt_ns = clock_monotonic_ns() + delay_ns;
+    targets->next_attempt_ns = MIN(targets->next_attempt_ns, target->next_attempt_ns);
+}
+
+static void plan_next_attempt(struct targets *targets, struct target *target, enum error_kind outcome)
+{
+    bool among_all = targets->options->follow_all;
+    uint64_t delay = MAX(target->attempt_delay_ns * 3 / 2, among_all ? STARTUP_NS : FIRST_DELAY_NS);
+    target->attempt_delay_ns = MIN(delay, among_all ? LONGEST_DELAY_AMONG_ALL_NS : LONGEST_DELAY_NS);
+    if (outcome == ERROR_NOT_READY || delay < STARTUP_NS || !targets->sampler->ops->reports_unknown)
+        plan_attempt(targets, target, target->attempt_delay_ns);
+}
+
+static void note_failure(struct targets *targets, struct target *target, const struct error *error)
+{
+    bool is_final = error->kind == ERROR_UNSUPPORTED || error->kind == ERROR_PERMISSION;
+    if (error->kind == ERROR_EXITED)
+        return;
+    if (is_final && !(targets->options->follow_all && error->kind == ERROR_PERMISSION) && !target->was_refused)
+        log_notice(targets->options->log, "not sampling process %" PRIu32 ": %s", target->pid, error->message);
+    if (is_final || (target->was_named && targets->refusal.kind != ERROR_UNSUPPORTED))
+        targets->refusal = *error;
+    target->was_refused = is_final;
+    if (!is_final)
+        plan_next_attempt(targets, target, error->kind);
+}
+
+static bool find_runtime(struct targets *targets, struct target *target, struct error *error)
+{
+    struct python_runtime runtime;
+    target->next_attempt_ns = 0;
+    if (!target_process(target, error) || !locator_find(targets->locator, target->process, &runtime, error))
+        return false;
+    bool is_new = !target->runtime || memcmp(&target->runtime->anchors, &runtime.anchors, sizeof(runtime.anchors)) != 0;
+    if (is_new)
+        targets->sampler->ops->attach(targets->sampler, target->pid, target->incarnation, &runtime);
+    target_set_runtime(target, &runtime);
+    targets->found_python = true;
+    if (!runtime.has_started)
+        plan_next_attempt(targets, target, ERROR_NOT_READY);
+    return true;
+}
+
+static void attempt(struct targets *targets, struct target *target)
+{
+    struct error error;
+    if (find_runtime(targets, target, &error))
+        return;
+    note_failure(targets, target, &error);
+    if (!target->runtime && !target->next_attempt_ns) {
+        process_close(target->process);
+        target->process = NULL;
+    }
+}
+
+static struct target *watch(struct targets *targets, uint32_t pid, struct error *error)
+{
+    uint64_t incarnation;
+    if (!targets->sampler->ops->watch(targets->sampler, pid, &incarnation, error))
+        return NULL;
+    struct target *known = find_incarnation(targets, pid, incarnation);
+    return known ? known : replace(targets, pid, incarnation);
+}
+
+/* NULL if it was known already, or there is no room for it. */
+static struct target *add_found(struct targets *targets, uint32_t pid)
+{
+    struct error error;
+    struct target *target = pid == (uint32_t)getpid() || find_pid(targets, pid) ? NULL : watch(targets, pid, &error);
+    if (target)
+        plan_attempt(targets, target, 0);
+    return target;
+}
+
+/* Each parent is watched before its children are listed, so that none can be born unseen in between. */
+static void add_descendants(struct targets *targets, uint32_t root)
+{
+    struct vector pids = VECTOR_OF(uint32_t);
+    process_list_children(root, &pids);
+    while (pids.count) {
+        uint32_t pid = *(uint32_t *)vector_at(&pids, --pids.count);
+        if (add_found(targets, pid))
+            process_list_children(pid, &pids);
+    }
+    vector_free(&pids);
+}
+
+static bool await_python(struct targets *targets, struct target *target, struct error *error)
+{
+    uint64_t end = clock_monotonic_ns() + GRACE_NS;
+    while (!find_runtime(targets, target, error))
+        if (error->kind != ERROR_NOT_PYTHON || targets->options->follow_children || clock_monotonic_ns() > end ||
+            !clock_sleep_until(clock_monotonic_ns() + GRACE_NS / 10))
+            return false;
+    return true;
+}
+
+bool targets_add_running(struct targets *targets, uint32_t pid, struct error *error)
+{
+    struct target *target = watch(targets, pid, error);
+    if (!target)
+        return false;
+    target->was_named = true;
+    if (!await_python(targets, target, error)) {
+        if (error->kind != ERROR_NOT_READY && (error->kind != ERROR_NOT_PYTHON || !targets->options->follow_children))
+            return false;
+        note_failure(targets, target, error);
+    }
+    if (targets->options->follow_children)
+        add_descendants(targets, pid);
+    return true;
+}
+
+bool targets_add_launched(struct targets *targets, uint32_t pid, struct error *error)
+{
+    struct target *target = watch(targets, pid, error);
+    if (!target)
+        return false;
+    target->was_named = true;
+    plan_attempt(targets, target, FIRST_DELAY_NS);
+    return true;
+}
+
+bool targets_add_all(struct targets *targets, struct error *error)
+{
+    const struct cgroup *cgroup = targets->options->cgroup;
+    struct vector entries = VECTOR_OF(struct process_entry);
+    bool listed = process_list_all(&entries, error);
+    for (size_t i = 0; i < entries.count; i++) {
+        uint32_t pid = ((struct process_entry *)vector_at(&entries, i))->pid;
+        if (!find_pid(targets, pid) && (!cgroup || cgroup_contains(cgroup, pid)))
+            add_found(targets, pid);
+    }
+    vector_free(&entries);
+    return listed;
+}
+
+void targets_move_to(struct targets *targets, struct sampler *sampler)
+{
+    struct error error;
+    targets->sampler = sampler;
+    for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
+        struct target *target = target_at(&at);
+        if (sampler->ops->watch(sampler, target->pid, &target->incarnation, &error) && target->runtime)
+            attach(targets, target);
+    }
+}
+
+static void apply_fork(struct targets *targets, const struct process_record *record)
+{
+    const struct target *parent = find_incarnation(targets, record->parent_pid, record->previous_incarnation);
+    struct target *child = replace(targets, record->header.pid, record->header.incarnation);
+    if (parent && parent->runtime) {
+        target_inherit(child, parent);
+        attach(targets, child); /* in case the fork came before the parent's own attach */
+    } else if (!targets->sampler->ops->reports_unknown) {
+        plan_attempt(targets, child, 0);
+    }
+}
+
+static void apply_exec(struct targets *targets, const struct process_record *record)
+{
+    const struct target *previous = find_incarnation(targets, record->header.pid, record->previous_incarnation);
+    bool was_named = previous && previous->was_named;
+    struct target *target = replace(targets, record->header.pid, record->header.incarnation);
+    target->was_named = was_named;
+    plan_attempt(targets, target, 0);
+}
+
+/* Searches are only planned here. By the time the records behind this one are read, many are needless. */
+void targets_apply(struct targets *targets, const struct process_record *record)
+{
+    struct target *target = targets_find(targets, &record->header);
+    if (record->header.kind == RECORD_FORK && !target) {
+        apply_fork(targets, record);
+    } else if (record->header.kind == RECORD_EXEC && !target) {
+        apply_exec(targets, record);
+    } else if (record->header.kind == RECORD_EXIT && target) {
+        drop(targets, target);
+    } else if (record->header.kind == RECORD_UNKNOWN && target && !target->was_refused) {
+        target->attempt_delay_ns = 0;
+        plan_attempt(targets, target, 0);
+    }
+}
+
+static bool looks_gone(struct target *target)
+{
+    if (target->process)
+        return process_has_exited(target->process);
+    struct error error;
+    struct process *process = process_open(target->pid, &error);
+    process_close(process);
+    return !process && error.kind == ERROR_EXITED;
+}
+
+/* Makes up for records that a full buffer lost. A process is given one more sweep for its last samples. */
+static void sweep(struct targets *targets)
+{
+    struct vector gone = VECTOR_OF(struct target *);
+    for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
+        struct target *target = target_at(&at);
+        if (target->looked_gone)
+            *(struct target **)vector_push(&gone) = target;
+        else
+            target->looked_gone = looks_gone(target);
+    }
+    for (size_t i = 0; i < gone.count; i++) {
+        struct target *target = *(struct target **)vector_at(&gone, i);
+        targets->sampler->ops->forget(targets->sampler, target->pid, target->incarnation);
+        drop(targets, target);
+    }
+    vector_free(&gone);
+    struct error ignored;
+    if (targets->options->follow_all)
+        targets_add_all(targets, &ignored);
+}
+
+uint64_t targets_tend(struct targets *targets, uint64_t now_ns)
+{
+    if (now_ns >= targets->next_sweep_ns) {
+        targets->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+        sweep(targets);
+    }
+    if (now_ns >= targets->next_attempt_ns) {
+        targets->next_attempt_ns = UINT64_MAX;
+        for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
+            struct target *target = target_at(&at);
+            if (target->next_attempt_ns > now_ns)
+                targets->next_attempt_ns = MIN(targets->next_attempt_ns, target->next_attempt_ns);
+            else if (target->next_attempt_ns)
+                attempt(targets, target);
+        }
+    }
+    return MIN(targets->next_attempt_ns, targets->next_sweep_ns);
+}
+
+bool targets_any_left(const struct targets *targets)
+{
+    for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);)
+        if (target_at(&at)->was_named || target_at(&at)->runtime)
+            return true;
+    return false;
+}

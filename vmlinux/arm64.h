@@ -1,0 +1,14 @@
+/* The part of vmlinux/kernel.h that is for arm64. */
+#pragma once
+
+struct thread_struct {
+    struct {
+        unsigned long tp_value;
+    } uw;
+};
+
+struct pt_regs {
+    __u64 sp;
+};
+
+#define THREAD_POINTER thread.uw.tp_value

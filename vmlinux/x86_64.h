@@ -1,0 +1,12 @@
+/* The part of vmlinux/kernel.h that is for x86-64. */
+#pragma once
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct pt_regs {
+    unsigned long sp;
+};
+
+#define THREAD_POINTER thread.fsbase
