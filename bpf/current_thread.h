@@ -118,7 +118,8 @@ __noinline int walk_current_thread(walk_ref ref)
 }
 
 /* Readies this CPU's walk for the current thread. NULL if the process has no known runtime. */
-static __always_inline struct walk *prepare_walk(walk_ref ref, uint32_t pid, const struct watched_process *process)
+static __always_inline struct walk *prepare_walk(walk_ref ref, uint32_t pid,
+                                                 const struct watched_process *process)
 {
     uint32_t layout_index = process->layout;
     const struct python_layout *layout = bpf_map_lookup_elem(&layouts, &layout_index);

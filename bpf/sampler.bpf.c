@@ -11,7 +11,8 @@ struct timer_block {
 
 ARRAY_MAP(timer_blocks, BPF_MAP_TYPE_PERCPU_ARRAY, struct timer_block, 1);
 
-/* The timer runs a little fast. Skipping one interrupt, at a random place in each block, restores the rate. */
+/* The timer runs a little fast. Skipping one interrupt, at a random place in each block, restores the rate.
+ */
 static __always_inline bool is_spare_interrupt(void)
 {
     uint32_t only = 0;

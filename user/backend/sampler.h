@@ -12,8 +12,8 @@
 struct sampler_options {
     uint32_t rate;
     enum profile_mode mode;
-    bool follow_children; /* watch whatever a watched process forks */
-    bool follow_all;      /* watch every process in sight that execs, and so on */
+    bool follow_children;        /* watch whatever a watched process forks */
+    bool follow_all;             /* watch every process in sight that execs, and so on */
     const struct cgroup *cgroup; /* with follow_all: only the processes in it; or NULL */
     bool blocking;
     bool native;
@@ -34,7 +34,7 @@ struct sampler {
 };
 
 struct sampler_ops {
-    const char *name; /* as --backend spells it */
+    const char *name;     /* as --backend spells it */
     bool reports_unknown; /* it sends RECORD_UNKNOWN, so a process that is not Python need not be polled */
     void (*destroy)(struct sampler *sampler);
 

@@ -3,9 +3,12 @@
 /* In the order that help lists them. */
 /* clang-format off */
 static const struct command *const commands[] = {
+    &record_command,
+    &top_command,
     &dump_command,
     &ps_command,
     &inspect_command,
+    &doctor_command,
     NULL,
 };
 /* clang-format on */

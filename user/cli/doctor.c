@@ -8,7 +8,8 @@
 
 typedef struct sampler *create_sampler(const struct sampler_options *, struct sampler_sink, struct error *);
 
-static void ignore_record(void *context __attribute__((unused)), const struct record_header *record __attribute__((unused)),
+static void ignore_record(void *context __attribute__((unused)),
+                          const struct record_header *record __attribute__((unused)),
                           size_t size __attribute__((unused)))
 {
 }
@@ -53,7 +54,8 @@ static int run(const struct arguments *arguments)
     bool bpf_works = can_start(bpf_sampler_create, log, &error);
     print_finding("bpf", bpf_works, "the kernel accepted the programs and started the timers", &error);
     bool user_works = can_start(poll_sampler_create, log, &error) && can_read_memory(&error);
-    print_finding("user", user_works, "on programs that pyebpf launches, and on any that it has the right to debug", &error);
+    print_finding("user", user_works,
+                  "on programs that pyebpf launches, and on any that it has the right to debug", &error);
     if (user_works)
         printf("\n--backend auto will use %s.\n", bpf_works ? "bpf" : "user");
     return user_works ? 0 : 1;

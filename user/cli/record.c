@@ -61,7 +61,8 @@ static bool write_profile(const struct recording *recording, struct error *error
     struct buffer text = {0};
     add_summary(&text, &profile->info);
     const char *path = recording->output.path;
-    log_notice(recording->log, "%s; wrote %s", buffer_string(&text), strcmp(path, "-") == 0 ? "standard output" : path);
+    log_notice(recording->log, "%s; wrote %s", buffer_string(&text),
+               strcmp(path, "-") == 0 ? "standard output" : path);
     buffer_free(&text);
     return true;
 }
@@ -95,7 +96,8 @@ static bool sample(const struct recording *recording, enum ending *ending, struc
     return true;
 }
 
-/* A program that outlasts the duration is killed with the session. Any other is left to end in its own way. */
+/* A program that outlasts the duration is killed with the session. Any other is left to end in its own way.
+ */
 static int await_program(struct child *child, enum ending ending)
 {
     int status = 0;
@@ -120,14 +122,16 @@ static bool prepare(struct recording *recording, const struct arguments *argumen
 {
     struct session_options *options = &recording->request.session;
     struct output *output = &recording->output;
-    if (!sampling_request_parse(&recording->request, arguments, (struct sampling_defaults){.rate = DEFAULT_RATE}, error) ||
+    if (!sampling_request_parse(&recording->request, arguments,
+                                (struct sampling_defaults){.rate = DEFAULT_RATE}, error) ||
         !arguments_duration(arguments, "duration", &recording->duration_ns, error) ||
         !output_prepare(output, arguments, "pyebpf", error))
         return false;
     const struct session_target *target = &options->target;
-    output->options.processes = options->sampling.follow_children || (target->pid_count != 1 && !target->launch.argv);
+    output->options.processes =
+        options->sampling.follow_children || (target->pid_count != 1 && !target->launch.argv);
     options->timeline = output->format->needs_timeline;
-    options->thread_names = output->options.threads || output->format->has_labels;
+    options->thread_names = true;
 
     signals_install();
     recording->session = session_start(options, error);
@@ -154,7 +158,8 @@ static int run(const struct arguments *arguments)
 static const struct option_group duration_options = {
     "Duration",
     (const struct option_spec[]){
-        {"duration", 'd', VALUE_TEXT, "TIME", NULL, "How long to sample: 30, 1.5, 30s, 5m or unlimited (the default)"},
+        {"duration", 'd', VALUE_TEXT, "TIME", NULL,
+         "How long to sample: 30, 1.5, 30s, 5m or unlimited (the default)"},
         {0},
     },
 };
@@ -163,10 +168,11 @@ const struct command record_command = {
     .name = "record",
     .summary = "Sample a program, then write a profile",
     .usage = "[OPTIONS] (-p PID | [--] COMMAND... | --cgroup PATH | --container ID | --all)",
-    .description = "Samples until the target ends, the duration runs out, or Ctrl-C or SIGTERM arrives, and then "
-                   "writes the profile. SIGUSR1 writes the profile so far and carries on.\n\n"
-                   "A launched program keeps its streams and signals, runs as the invoking user under sudo, and "
-                   "has its exit status passed on. If the duration runs out first, it is killed and the status is 0.",
+    .description =
+        "Samples until the target ends, the duration runs out, or Ctrl-C or SIGTERM arrives, and then "
+        "writes the profile. SIGUSR1 writes the profile so far and carries on.\n\n"
+        "A launched program keeps its streams and signals, runs as the invoking user under sudo, and "
+        "has its exit status passed on. If the duration runs out first, it is killed and the status is 0.",
     .examples = "pyebpf record -- python app.py\n"
                 "pyebpf record -p 4121 -d 30s -o profile.html\n"
                 "pyebpf record -s --mode wall -f speedscope -- gunicorn app:wsgi",

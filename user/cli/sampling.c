@@ -9,7 +9,8 @@ static const char *mode_choice(size_t index)
 
 static const char *backend_choice(size_t index)
 {
-    static const char *const names[] = {[BACKEND_AUTO] = "auto", [BACKEND_BPF] = "bpf", [BACKEND_USER] = "user"};
+    static const char *const names[] = {
+        [BACKEND_AUTO] = "auto", [BACKEND_BPF] = "bpf", [BACKEND_USER] = "user"};
     return index < COUNT_OF(names) ? names[index] : NULL;
 }
 
@@ -17,9 +18,11 @@ const struct option_group target_options = {
     "Target",
     (const struct option_spec[]){
         {"pid", 'p', VALUE_PID, "PID", NULL, "A running process, in decimal or hex. Can be repeated"},
-        {"subprocesses", 's', VALUE_NONE, NULL, NULL, "Also every process that the target has started or starts"},
+        {"subprocesses", 's', VALUE_NONE, NULL, NULL,
+         "Also every process that the target has started or starts"},
         {"cgroup", 0, VALUE_FOLDER, "PATH", NULL, "Every Python process in a cgroup and below it"},
-        {"container", 0, VALUE_TEXT, "ID", NULL, "Every Python process in a container; the start of its id will do"},
+        {"container", 0, VALUE_TEXT, "ID", NULL,
+         "Every Python process in a container; the start of its id will do"},
         {"all", 0, VALUE_NONE, NULL, NULL, "Every Python process in sight"},
         {0},
     },
@@ -28,23 +31,28 @@ const struct option_group target_options = {
 const struct option_group sampling_options = {
     "Sampling",
     (const struct option_spec[]){
-        {"rate", 'r', VALUE_TEXT, "HZ", NULL, "Samples a second, from 1 to 50000 (default 100; the agent's is 49)"},
+        {"rate", 'r', VALUE_TEXT, "HZ", NULL,
+         "Samples a second, from 1 to 50000 (default 100; the agent's is 49)"},
         {"mode", 0, VALUE_CHOICE, "MODE", mode_choice, "Which time to count (default cpu)"},
         {"idle", 'i', VALUE_NONE, NULL, NULL, "Count waiting too: the same as --mode wall"},
-        {"gil", 'g', VALUE_NONE, NULL, NULL, "Count only the thread that holds the GIL: the same as --mode gil"},
+        {"gil", 'g', VALUE_NONE, NULL, NULL,
+         "Count only the thread that holds the GIL: the same as --mode gil"},
         {"native", 'n', VALUE_NONE, NULL, NULL, "Show the frames of C, C++, Rust and Cython code"},
         {"kernel", 0, VALUE_NONE, NULL, NULL, "Show kernel frames"},
         {"async", 0, VALUE_NONE, NULL, NULL, "Show asyncio tasks and greenlets"},
-        {"backend", 0, VALUE_CHOICE, "BACKEND", backend_choice, "Sample in the kernel or from userspace (default auto)"},
-        {"blocking", 0, VALUE_NONE, NULL, NULL, "Have the userspace backend pause the target for each sample"},
+        {"backend", 0, VALUE_CHOICE, "BACKEND", backend_choice,
+         "Sample in the kernel or from userspace (default auto)"},
+        {"blocking", 0, VALUE_NONE, NULL, NULL,
+         "Have the userspace backend pause the target for each sample"},
         {"nonblocking", 0, VALUE_NONE, NULL, NULL, "Never pause the target (the default)"},
-        {"allow-unsafe-kernel", 0, VALUE_NONE, NULL, NULL, "Use BPF on a kernel version that it is known to freeze"},
+        {"allow-unsafe-kernel", 0, VALUE_NONE, NULL, NULL,
+         "Use BPF on a kernel version that it is known to freeze"},
         {0},
     },
 };
 
-static bool parse_target(struct sampling_request *request, const struct arguments *arguments, bool all_by_default,
-                         struct error *error)
+static bool parse_target(struct sampling_request *request, const struct arguments *arguments,
+                         bool all_by_default, struct error *error)
 {
     if (!arguments_pids(arguments, &request->pids, error))
         return false;
@@ -58,7 +66,8 @@ static bool parse_target(struct sampling_request *request, const struct argument
         .container = arguments_value(arguments, "container"),
         .all = arguments_has(arguments, "all"),
     };
-    int kinds = !!target->pid_count + !!target->launch.argv + !!target->cgroup + !!target->container + target->all;
+    int kinds =
+        !!target->pid_count + !!target->launch.argv + !!target->cgroup + !!target->container + target->all;
     target->all |= kinds == 0;
     if (kinds == 1 || (kinds == 0 && all_by_default))
         return true;
@@ -79,13 +88,15 @@ static bool parse_mode(const struct arguments *arguments, enum profile_mode *mod
 }
 
 /* Only the userspace backend pauses, so --blocking chooses it. */
-static bool parse_backend(const struct arguments *arguments, enum backend_choice *backend, struct error *error)
+static bool parse_backend(const struct arguments *arguments, enum backend_choice *backend,
+                          struct error *error)
 {
     *backend = (enum backend_choice)arguments_choice(arguments, "backend", BACKEND_AUTO);
     if (!arguments_has(arguments, "blocking"))
         return true;
     if (*backend == BACKEND_BPF || arguments_has(arguments, "nonblocking")) {
-        fail(error, ERROR_USAGE, "--blocking contradicts %s", *backend == BACKEND_BPF ? "--backend bpf" : "--nonblocking");
+        fail(error, ERROR_USAGE, "--blocking contradicts %s",
+             *backend == BACKEND_BPF ? "--backend bpf" : "--nonblocking");
         return error_remedy(error, "Give only one of them. BPF gets exact stacks without a pause.");
     }
     *backend = BACKEND_USER;
@@ -98,8 +109,9 @@ bool sampling_request_parse(struct sampling_request *request, const struct argum
     *request = (struct sampling_request){.pids = VECTOR_OF(uint32_t)};
     uint64_t rate = defaults.rate;
     enum profile_mode mode;
-    if (!arguments_number(arguments, "rate", 1, HIGHEST_RATE, &rate, error) || !parse_mode(arguments, &mode, error) ||
-        !parse_backend(arguments, &request->session.backend, error) || !parse_target(request, arguments, defaults.all, error))
+    if (!arguments_number(arguments, "rate", 1, HIGHEST_RATE, &rate, error) ||
+        !parse_mode(arguments, &mode, error) || !parse_backend(arguments, &request->session.backend, error) ||
+        !parse_target(request, arguments, defaults.all, error))
         return false;
     request->session.sampling = (struct sampler_options){
         .rate = (uint32_t)rate,

@@ -16,3 +16,5 @@ enum signal_request {
 void signals_install(void);
 /* 0, or the number of the signal behind a request made since the last call. */
 int signals_take(enum signal_request request);
+/* Whether signals_take would return a signal. */
+bool signals_pending(enum signal_request request);

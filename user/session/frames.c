@@ -12,8 +12,8 @@
 
 struct frame_namer {
     struct walker *walker;
-    struct target *target;  /* the one that the walker is reading */
-    uint32_t read_identity; /* of the code that it last read */
+    struct target *target;       /* the one that the walker is reading */
+    uint32_t read_identity;      /* of the code that it last read */
     struct intern_table paths;   /* a container's id, a zero byte, and a path in it */
     struct vector short_offsets; /* for each of those, where its short form starts */
     struct buffer key;
@@ -38,7 +38,8 @@ static void keep_code(void *context, const struct code_record *record, size_t si
 struct frame_namer *frame_namer_create(void)
 {
     struct frame_namer *namer = xcalloc(1, sizeof(*namer));
-    namer->walker = walker_create((struct walker_hooks){.read = read_target, .describe = keep_code, .context = namer});
+    namer->walker =
+        walker_create((struct walker_hooks){.read = read_target, .describe = keep_code, .context = namer});
     namer->short_offsets = VECTOR_OF(size_t);
     return namer;
 }

@@ -134,7 +134,8 @@ static uint32_t add_text(struct profile *profile, const char *text)
     return profile_add_string(profile, bytes_of_string(text));
 }
 
-static uint32_t labels_of(const struct descent *descent, struct cached_thread *thread, const struct sample_record *sample)
+static uint32_t labels_of(const struct descent *descent, struct cached_thread *thread,
+                          const struct sample_record *sample)
 {
     struct profile *profile = descent->resolver->profile;
     struct target *target = descent->target;
@@ -155,12 +156,14 @@ static uint32_t labels_of(const struct descent *descent, struct cached_thread *t
     return thread->labels_id;
 }
 
-void resolver_add(struct resolver *resolver, struct target *target, const struct sample_record *sample, size_t size)
+void resolver_add(struct resolver *resolver, struct target *target, const struct sample_record *sample,
+                  size_t size)
 {
     struct profile_info *info = &resolver->profile->info;
     struct stack_cache *cache = stack_cache_renew(&target->stacks, resolver->generation);
     struct cached_thread *thread = stack_cache_thread(cache, sample->tid);
-    struct descent descent = {.resolver = resolver, .target = target, .cache = cache, .steps = &thread->steps};
+    struct descent descent = {
+        .resolver = resolver, .target = target, .cache = cache, .steps = &thread->steps};
     if (info->mode == MODE_GIL_WAIT)
         push_waiter_and_holder(&descent, stack_frames_of(sample, size));
     else

@@ -16,4 +16,5 @@ void resolver_begin(struct resolver *resolver, enum profile_mode mode, uint32_t 
 void resolver_free(struct resolver *resolver);
 
 /* `target` has a runtime. */
-void resolver_add(struct resolver *resolver, struct target *target, const struct sample_record *sample, size_t size);
+void resolver_add(struct resolver *resolver, struct target *target, const struct sample_record *sample,
+                  size_t size);

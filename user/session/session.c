@@ -25,7 +25,8 @@ struct session {
     uint64_t end_ns; /* 0 until it has finished */
 };
 
-static void add_code(struct session *session, struct target *target, const struct code_record *record, size_t size)
+static void add_code(struct session *session, struct target *target, const struct code_record *record,
+                     size_t size)
 {
     if (target->codes.memory > MOST_CODE_BYTES) {
         code_table_free(&target->codes);
@@ -74,7 +75,8 @@ static bool choose_scope(struct session *session, struct error *error)
 {
     const struct session_target *target = &session->options.target;
     if (target->cgroup || target->container) {
-        session->cgroup = target->cgroup ? cgroup_open(target->cgroup, error) : cgroup_open_container(target->container, error);
+        session->cgroup = target->cgroup ? cgroup_open(target->cgroup, error)
+                                         : cgroup_open_container(target->container, error);
         if (!session->cgroup)
             return false;
     }
@@ -107,7 +109,8 @@ static bool add_targets(struct session *session, struct error *error)
 {
     const struct session_target *target = &session->options.target;
     if (session->child)
-        return targets_add_launched(&session->targets, child_pid(session->child), error) && child_release(session->child, error);
+        return targets_add_launched(&session->targets, child_pid(session->child), error) &&
+               child_release(session->child, error);
     if (session->options.sampling.follow_all)
         return targets_add_all(&session->targets, error);
     for (size_t i = 0; i < target->pid_count; i++)
@@ -158,14 +161,19 @@ void session_destroy(struct session *session)
     free(session);
 }
 
+static bool is_signalled(void)
+{
+    return signals_pending(SIGNAL_INTERRUPT) || signals_pending(SIGNAL_TERMINATE) ||
+           signals_pending(SIGNAL_SNAPSHOT);
+}
+
 bool session_run(struct session *session, uint64_t deadline_ns, struct error *error)
 {
-    uint64_t signals_before = signals_count();
     do {
         uint64_t due = targets_tend(&session->targets, clock_monotonic_ns());
         if (!session->sampler->ops->run(session->sampler, MIN(due, deadline_ns), error))
             return false;
-    } while (clock_monotonic_ns() < deadline_ns && signals_count() == signals_before && !session_is_over(session));
+    } while (clock_monotonic_ns() < deadline_ns && !is_signalled() && !session_is_over(session));
     return true;
 }
 
@@ -192,7 +200,8 @@ bool session_set_mode(struct session *session, enum profile_mode mode, struct er
     struct sampler *old = session->sampler;
     struct sampler_sink sink = {deliver, session};
     options->mode = mode;
-    struct sampler *new = old->ops->reports_unknown ? bpf_sampler_create(options, sink, error) : poll_sampler_create(options, sink, error);
+    struct sampler *new = old->ops->reports_unknown ? bpf_sampler_create(options, sink, error)
+                                                    : poll_sampler_create(options, sink, error);
     if (!new) {
         options->mode = old_mode;
         return false;
@@ -255,7 +264,8 @@ bool session_explain_no_python(const struct session *session, struct error *erro
     if (session->targets.found_python)
         return false;
     *error = session->targets.refusal;
-    if (error->kind == ERROR_NOT_PYTHON && !session->options.sampling.follow_all && !session->options.sampling.follow_children)
+    if (error->kind == ERROR_NOT_PYTHON && !session->options.sampling.follow_all &&
+        !session->options.sampling.follow_children)
         error_remedy(error, "If it starts Python as a child process, add --subprocesses.");
     return true;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backend/sampler.h"
+#include "base/buffer.h"
 #include "os/spawn.h"
 
 enum backend_choice {

@@ -7,9 +7,9 @@
 struct target {
     uint32_t pid;
     uint64_t incarnation;
-    bool was_named;    /* by the user, rather than found */
-    bool was_forked;   /* and has only its parent's command line so far */
-    bool looked_gone;  /* at the last sweep */
+    bool was_named;   /* by the user, rather than found */
+    bool was_forked;  /* and has only its parent's command line so far */
+    bool looked_gone; /* at the last sweep */
     bool was_refused; /* for good: the version is unknown, or the process may not be read */
 
     uint64_t next_attempt_ns; /* to find the runtime; 0 if none is planned */

@@ -91,8 +91,10 @@ static void note_failure(struct targets *targets, struct target *target, const s
     bool is_final = error->kind == ERROR_UNSUPPORTED || error->kind == ERROR_PERMISSION;
     if (error->kind == ERROR_EXITED)
         return;
-    if (is_final && !(targets->options->follow_all && error->kind == ERROR_PERMISSION) && !target->was_refused)
-        log_notice(targets->options->log, "not sampling process %" PRIu32 ": %s", target->pid, error->message);
+    if (is_final && !(targets->options->follow_all && error->kind == ERROR_PERMISSION) &&
+        !target->was_refused)
+        log_notice(targets->options->log, "not sampling process %" PRIu32 ": %s", target->pid,
+                   error->message);
     if (is_final || (target->was_named && targets->refusal.kind != ERROR_UNSUPPORTED))
         targets->refusal = *error;
     target->was_refused = is_final;
@@ -106,7 +108,8 @@ static bool find_runtime(struct targets *targets, struct target *target, struct 
     target->next_attempt_ns = 0;
     if (!target_process(target, error) || !locator_find(targets->locator, target->process, &runtime, error))
         return false;
-    bool is_new = !target->runtime || memcmp(&target->runtime->anchors, &runtime.anchors, sizeof(runtime.anchors)) != 0;
+    bool is_new =
+        !target->runtime || memcmp(&target->runtime->anchors, &runtime.anchors, sizeof(runtime.anchors)) != 0;
     if (is_new)
         targets->sampler->ops->attach(targets->sampler, target->pid, target->incarnation, &runtime);
     target_set_runtime(target, &runtime);
@@ -141,7 +144,8 @@ static struct target *watch(struct targets *targets, uint32_t pid, struct error 
 static struct target *add_found(struct targets *targets, uint32_t pid)
 {
     struct error error;
-    struct target *target = pid == (uint32_t)getpid() || find_pid(targets, pid) ? NULL : watch(targets, pid, &error);
+    struct target *target =
+        pid == (uint32_t)getpid() || find_pid(targets, pid) ? NULL : watch(targets, pid, &error);
     if (target)
         plan_attempt(targets, target, 0);
     return target;
@@ -164,8 +168,8 @@ static bool await_python(struct targets *targets, struct target *target, struct 
 {
     uint64_t end = clock_monotonic_ns() + GRACE_NS;
     while (!find_runtime(targets, target, error))
-        if (error->kind != ERROR_NOT_PYTHON || targets->options->follow_children || clock_monotonic_ns() > end ||
-            !clock_sleep_until(clock_monotonic_ns() + GRACE_NS / 10))
+        if (error->kind != ERROR_NOT_PYTHON || targets->options->follow_children ||
+            clock_monotonic_ns() > end || !clock_sleep_until(clock_monotonic_ns() + GRACE_NS / 10))
             return false;
     return true;
 }
@@ -177,7 +181,8 @@ bool targets_add_running(struct targets *targets, uint32_t pid, struct error *er
         return false;
     target->was_named = true;
     if (!await_python(targets, target, error)) {
-        if (error->kind != ERROR_NOT_READY && (error->kind != ERROR_NOT_PYTHON || !targets->options->follow_children))
+        if (error->kind != ERROR_NOT_READY &&
+            (error->kind != ERROR_NOT_PYTHON || !targets->options->follow_children))
             return false;
         note_failure(targets, target, error);
     }
@@ -235,7 +240,8 @@ static void apply_fork(struct targets *targets, const struct process_record *rec
 
 static void apply_exec(struct targets *targets, const struct process_record *record)
 {
-    const struct target *previous = find_incarnation(targets, record->header.pid, record->previous_incarnation);
+    const struct target *previous =
+        find_incarnation(targets, record->header.pid, record->previous_incarnation);
     bool was_named = previous && previous->was_named;
     struct target *target = replace(targets, record->header.pid, record->header.incarnation);
     target->was_named = was_named;

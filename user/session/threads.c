@@ -61,9 +61,20 @@ static const char *known_name(struct target *target, const struct sample_record 
 {
     struct thread_table *table = target->threads;
     struct thread_name *entry = table ? map_find(&table->by_thread_id, &sample->thread_id) : NULL;
-    if (entry && !entry->tid && process_thread_activity(target->process, sample->tid) != THREAD_GONE)
+    if (entry && !entry->tid && target->process &&
+        process_thread_activity(target->process, sample->tid) != THREAD_GONE)
         entry->tid = sample->tid;
-    return entry && entry->tid == sample->tid ? (const char *)intern_get(&table->names, entry->name).data : NULL;
+    return entry && entry->tid == sample->tid ? (const char *)intern_get(&table->names, entry->name).data
+                                              : NULL;
+}
+
+/* So that it is not looked for again with every sample. */
+static void note_nameless(struct thread_table *table, const struct sample_record *sample)
+{
+    bool is_new;
+    struct thread_name *entry = map_insert(&table->by_thread_id, &sample->thread_id, &is_new);
+    if (is_new)
+        *entry = (struct thread_name){intern_add(&table->names, bytes_of_string("")), sample->tid};
 }
 
 const char *thread_name_of(struct target *target, const struct sample_record *sample)
@@ -75,6 +86,8 @@ const char *thread_name_of(struct target *target, const struct sample_record *sa
     if (is_wanted && (!table || now >= table->next_read_ns)) {
         read_names(target, now);
         name = known_name(target, sample);
+        if (!name)
+            note_nameless(target->threads, sample);
     }
-    return name ? name : sample->tid == target->pid ? "MainThread" : "";
+    return name && *name ? name : sample->tid == target->pid ? "MainThread" : "";
 }

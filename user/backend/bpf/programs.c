@@ -13,7 +13,8 @@
 /* A tenth of a second of samples of 50 frames, for each sample a second. */
 #define RING_BYTES_PER_HERTZ 100
 
-PRINTF_LIKE(2, 0) static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+PRINTF_LIKE(2, 0)
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
     return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
 }

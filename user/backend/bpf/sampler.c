@@ -39,12 +39,14 @@ static bool find_process(struct bpf_sampler *self, uint32_t pid, struct watched_
     return bpf_map_lookup_elem(bpf_map__fd(self->programs->maps.processes), &pid, process) == 0;
 }
 
-static bool find_incarnation(struct bpf_sampler *self, uint32_t pid, uint64_t incarnation, struct watched_process *process)
+static bool find_incarnation(struct bpf_sampler *self, uint32_t pid, uint64_t incarnation,
+                             struct watched_process *process)
 {
     return find_process(self, pid, process) && process->incarnation == incarnation;
 }
 
-static bool put_process(struct bpf_sampler *self, uint32_t pid, const struct watched_process *process, uint64_t condition)
+static bool put_process(struct bpf_sampler *self, uint32_t pid, const struct watched_process *process,
+                        uint64_t condition)
 {
     return bpf_map_update_elem(bpf_map__fd(self->programs->maps.processes), &pid, process, condition) == 0;
 }
@@ -55,7 +57,8 @@ static void undo_stale_update(struct bpf_sampler *self, const struct process_rec
     struct watched_process process;
     if (!find_incarnation(self, exec->header.pid, exec->previous_incarnation, &process))
         return;
-    process = (struct watched_process){.incarnation = exec->header.incarnation, .code_salt = exec->header.incarnation};
+    process = (struct watched_process){.incarnation = exec->header.incarnation,
+                                       .code_salt = exec->header.incarnation};
     put_process(self, exec->header.pid, &process, BPF_EXIST);
 }
 
@@ -101,7 +104,8 @@ static bool load_layout(struct bpf_sampler *self, const struct python_layout *la
     return bpf_map_update_elem(bpf_map__fd(self->programs->maps.layouts), index, layout, BPF_ANY) == 0;
 }
 
-static void attach(struct sampler *sampler, uint32_t pid, uint64_t incarnation, const struct python_runtime *runtime)
+static void attach(struct sampler *sampler, uint32_t pid, uint64_t incarnation,
+                   const struct python_runtime *runtime)
 {
     struct bpf_sampler *self = self_of(sampler);
     struct watched_process process;
@@ -111,7 +115,9 @@ static void attach(struct sampler *sampler, uint32_t pid, uint64_t incarnation, 
     if (load_layout(self, &runtime->layout, &process.layout))
         put_process(self, pid, &process, BPF_EXIST);
     else
-        log_notice(self->log, "skipping process %" PRIu32 ": more than %d different builds of Python were seen", pid, MAX_LAYOUTS);
+        log_notice(self->log,
+                   "skipping process %" PRIu32 ": more than %d different builds of Python were seen", pid,
+                   MAX_LAYOUTS);
 }
 
 static void forget(struct sampler *sampler, uint32_t pid, uint64_t incarnation)
@@ -215,7 +221,8 @@ static bool start(struct bpf_sampler *self, const struct sampler_options *option
     return self->timers != NULL;
 }
 
-struct sampler *bpf_sampler_create(const struct sampler_options *options, struct sampler_sink sink, struct error *error)
+struct sampler *bpf_sampler_create(const struct sampler_options *options, struct sampler_sink sink,
+                                   struct error *error)
 {
     struct bpf_sampler *self = xcalloc(1, sizeof(*self));
     *self = (struct bpf_sampler){.base = {&operations}, .sink = sink, .log = options->log};

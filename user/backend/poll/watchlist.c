@@ -21,9 +21,7 @@ bool watchlist_init(struct watchlist *list, struct sampling *sampling, struct er
         .by_pid = MAP_OF(uint32_t, struct watched *),
         .passed_over = MAP_OF(uint32_t, bool),
     };
-    if (sampling->options.cgroup)
-        list->cgroup = cgroup_open(sampling->options.cgroup, error);
-    return !sampling->options.cgroup || list->cgroup;
+    list->cgroup = sampling->options.cgroup;
 }
 
 static void watched_destroy(struct watched *watched)
@@ -40,7 +38,6 @@ void watchlist_free(struct watchlist *list)
     vector_free(&list->entries);
     map_free(&list->by_pid);
     map_free(&list->passed_over);
-    cgroup_close(list->cgroup);
 }
 
 static struct watched *find_pid(const struct watchlist *list, uint32_t pid)

@@ -23,7 +23,7 @@ struct watched {
 
 struct watchlist {
     struct sampling *sampling;
-    struct cgroup *cgroup;
+    const struct cgroup *cgroup;
     struct vector entries;  /* struct watched pointers, which stay valid until watchlist_sweep */
     struct map by_pid;      /* of the same */
     struct map passed_over; /* pids that could not be watched, or are not to be */

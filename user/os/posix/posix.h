@@ -5,8 +5,6 @@
 
 #include "os/signals.h"
 
-/* Whether signals_take would return a signal. */
-bool signals_pending(enum signal_request request);
 /* For a child, between fork and exec: undoes signals_install. */
 void signals_restore(void);
 

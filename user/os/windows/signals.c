@@ -55,3 +55,8 @@ int signals_take(enum signal_request request)
 {
     return atomic_exchange(&pending[request], 0);
 }
+
+bool signals_pending(enum signal_request request)
+{
+    return atomic_load(&pending[request]) != 0;
+}
