@@ -29,7 +29,7 @@ void targets_init(struct targets *targets, const struct sampler_options *options
 void targets_free(struct targets *targets)
 {
     for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);)
-        target_destroy(target_at(&at));
+        target_end(target_at(&at));
     map_free(&targets->by_pid);
     locator_destroy(targets->locator);
 }
@@ -55,15 +55,15 @@ struct target *targets_find(const struct targets *targets, const struct record_h
 static struct target *replace(struct targets *targets, uint32_t pid, uint64_t incarnation)
 {
     struct target **place = map_insert(&targets->by_pid, &pid, NULL);
-    target_destroy(*place);
-    *place = target_create(pid, incarnation);
+    target_end(*place);
+    *place = target_begin(pid, incarnation);
     return *place;
 }
 
 static void drop(struct targets *targets, struct target *target)
 {
     map_remove(&targets->by_pid, &target->pid);
-    target_destroy(target);
+    target_end(target);
 }
 
 static void attach(struct targets *targets, struct target *target)

@@ -13,7 +13,7 @@
 /* A process that was passed over gets another look after so many searches: it may have joined the cgroup. */
 #define SEARCHES_PER_SECOND_LOOK 10
 
-bool watchlist_init(struct watchlist *list, struct sampling *sampling, struct error *error)
+void watchlist_init(struct watchlist *list, struct sampling *sampling)
 {
     *list = (struct watchlist){
         .sampling = sampling,

@@ -34,8 +34,7 @@ struct watchlist {
     bool has_news; /* a record about a process was delivered; for the caller to clear */
 };
 
-/* The list must be freed either way. */
-bool watchlist_init(struct watchlist *list, struct sampling *sampling, struct error *error);
+void watchlist_init(struct watchlist *list, struct sampling *sampling);
 void watchlist_free(struct watchlist *list);
 
 struct watched *watchlist_add(struct watchlist *list, uint32_t pid, struct error *error);
