@@ -8,3 +8,11 @@ $(BUILD)/generated/%.inc: user/%
 	$(Q)od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
 $(BUILD)/user/format/flamegraph.o $(BUILD)/user/format/html.o: $(PAGE_INCLUDES)
+
+.PHONY: man test-formats bench-report
+
+man: $(BUILD)/pyebpf.1 ## Write the man page, build/pyebpf.1
+
+$(BUILD)/pyebpf.1: $(PROGRAM)
+	$(call say,MAN,$@)
+	$(Q)$(PROGRAM) --man > $@

@@ -35,6 +35,7 @@ struct command {
     const char *description;                  /* paragraphs, separated by blank lines */
     const char *examples;                     /* one command a line; or NULL */
     const struct option_group *const *groups; /* ends in NULL. -h and -v are added to every command */
+    const char *(*operand_choice)(size_t i);  /* what to complete an operand from; NULL for files */
     bool launches;          /* the first operand starts a program's command line, and ends pyebpf's options */
     bool reads_environment; /* PYEBPF_<OPTION> stands in for an option that is not given */
     int (*run)(const struct arguments *arguments); /* returns the exit status */

@@ -1,5 +1,7 @@
 #include "cli/help.h"
 
+#include <errno.h>
+
 #define PAGE_WIDTH 80
 #define HELP_COLUMN 26
 
@@ -81,9 +83,18 @@ void help_print_command(const struct command *command, FILE *out)
             print_option(option, out);
     }
     if (command->reads_environment)
-        fputs("\nEach option can also be set in the environment: PYEBPF_RATE stands for --rate.\n", out);
+        fputs("\n" HELP_ENVIRONMENT "\n", out);
     if (command->examples)
         print_examples(command->examples, out);
+}
+
+int help_finish_printing(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    struct error error;
+    fail(&error, ERROR_FAILED, "cannot write to standard output: %s", strerror(errno));
+    return error_report(&error);
 }
 
 void help_print_overview(FILE *out)
@@ -97,6 +108,7 @@ void help_print_overview(FILE *out)
     fputs("\nOptions:\n"
           "  -h, --help     Show this help; 'pyebpf COMMAND --help' shows a command's\n"
           "  -V, --version  Show the version\n"
+          "      --man      Print the man page, for 'man -l -'\n"
           "\nTo start with:\n"
           "  pyebpf record -o profile.svg -- python app.py\n"
           "  pyebpf top -p 4121\n",

@@ -88,7 +88,7 @@ bool output_prepare(struct output *output, const struct arguments *arguments, co
         .format = choose_format(arguments, path),
         .options = display_options_parse(arguments),
     };
-    output->path = path ? xstrdup(path) : stamped_name(stem, output->format);
+    output->path = path || !stem ? xstrdup(path ? path : "-") : stamped_name(stem, output->format);
     if (output->format->is_binary && strcmp(output->path, "-") == 0 && file_is_terminal(stdout)) {
         fail(error, ERROR_USAGE, "%s is a binary format, and standard output is a terminal",
              output->format->name);

@@ -19,7 +19,7 @@ struct output {
 struct format_options display_options_parse(const struct arguments *arguments);
 
 /* Settles the format and the path, and checks that it can be written. Without -o, the name is made of `stem`
- * and the time. The output must be freed either way. */
+ * and the time; a NULL `stem` means standard output. The output must be freed either way. */
 bool output_prepare(struct output *output, const struct arguments *arguments, const char *stem,
                     struct error *error);
 /* Replaces the file atomically. Can be called again. */

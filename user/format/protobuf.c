@@ -66,3 +66,23 @@ void protobuf_close(struct buffer *out, size_t opened)
     }
     memcpy(out->data + opened - 1, prefix, prefix_size);
 }
+
+bool protobuf_next(struct cursor *message, struct protobuf_field *field)
+{
+    if (message->failed || cursor_remaining(message) == 0)
+        return false;
+    uint64_t tag = cursor_varint(message);
+    *field = (struct protobuf_field){.number = tag >> 3, .type = tag & 7};
+    if (field->type == PROTOBUF_VARINT)
+        field->value = cursor_varint(message);
+    else if (field->type == PROTOBUF_FIXED64)
+        field->value = cursor_u64(message);
+    else if (field->type == PROTOBUF_FIXED32)
+        field->value = cursor_u32(message);
+    else if (field->type == PROTOBUF_BYTES)
+        field->bytes = cursor_take(message, cursor_varint(message));
+    else
+        message->failed = true;
+    message->failed |= field->number == 0;
+    return !message->failed;
+}

@@ -1,0 +1,231 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "format/label.h"
+#include "format/read.h"
+#include "os/file.h"
+#include "profile/merge.h"
+
+#define DEFAULT_RATE 100
+#define LARGEST_SOURCE ((size_t)4 * 1024 * 1024)
+
+struct report {
+    const struct arguments *arguments;
+    struct output output;
+    uint32_t raw_rate;
+    enum profile_mode mode;
+    const char *mode_origin; /* the file or option that settled the mode, or NULL */
+    bool has_read_stdin;
+    struct profile *profile;
+    struct profile *base;
+    struct buffer title;
+};
+
+static const char *mode_choice(size_t index)
+{
+    return index < MODE_COUNT ? profile_mode_name(index) : NULL;
+}
+
+static const struct option_group input_options = {
+    "Input",
+    (const struct option_spec[]){
+        {"diff", 0, VALUE_FILE, "BASE", NULL,
+         "Show what changed since this profile; may be repeated to merge several"},
+        {.name = "normalize", .help = "With --diff, scale the base to the same total, and so compare shares"},
+        {"rate", 'r', VALUE_TEXT, "HZ", NULL, "The rate that raw files were recorded at (default: 100)"},
+        {"mode", 0, VALUE_CHOICE, "MODE", mode_choice,
+         "The mode that raw files were recorded in (default: cpu)"},
+        {.name = "subprocesses", .letter = 's', .help = "Keep processes apart"},
+        {"title", 0, VALUE_TEXT, "TEXT", NULL, "The heading (default: the first file's name)"},
+        {0},
+    },
+};
+
+/* A profile can name any path, so only what looks like Python source gets into a page. */
+static bool read_source(void *context, const char *path, struct buffer *text)
+{
+    (void)context;
+    struct error ignored;
+    if (!text_ends_with(path, ".py") && !text_ends_with(path, ".pyw"))
+        return false;
+    int descriptor = file_open_regular(path, &ignored);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
+    if (!stream)
+        return false;
+    size_t size = fread(buffer_extend(text, LARGEST_SOURCE), 1, LARGEST_SOURCE, stream);
+    text->size -= LARGEST_SOURCE - size;
+    fclose(stream);
+    return true;
+}
+
+static bool agree_on_mode(struct report *report, enum profile_mode mode, const char *name,
+                          struct error *error)
+{
+    if (report->mode_origin && mode != report->mode) {
+        fail(error, ERROR_FAILED, "%s is a %s profile, but %s says %s", name, profile_mode_name(mode),
+             report->mode_origin, profile_mode_name(report->mode));
+        return error_remedy(
+            error, "Times of different modes cannot be added or compared. Report on them separately.");
+    }
+    report->mode = mode;
+    report->mode_origin = name;
+    return true;
+}
+
+static uint64_t least_common_multiple(uint64_t a, uint64_t b)
+{
+    uint64_t divisor = a;
+    for (uint64_t rest = b, next; rest; rest = next) {
+        next = divisor % rest;
+        divisor = rest;
+    }
+    return a / divisor * b;
+}
+
+static bool merge(const struct report *report, struct profile *into, struct profile *from, const char *name,
+                  struct error *error)
+{
+    uint64_t rate = least_common_multiple(into->info.rate, from->info.rate);
+    if (rate > READ_FASTEST_RATE)
+        return fail(error, ERROR_UNSUPPORTED, "%s: its rate has too little in common with the other files'",
+                    name);
+    if (from->info.rate != into->info.rate)
+        log_notice(arguments_log(report->arguments),
+                   "%s is at %" PRIu32 " Hz and not %" PRIu32 ": times are kept, and counted at %" PRIu64
+                   " Hz",
+                   name, from->info.rate, into->info.rate, rate);
+    if (!read_raise_rate(into, (uint32_t)rate, error) || !read_raise_rate(from, (uint32_t)rate, error))
+        return error_context(error, "%s", name);
+    profile_merge(into, from, NULL);
+    return read_check_size(into, error) || error_context(error, "%s", name);
+}
+
+static bool add_file(struct report *report, struct profile **into, const char *path, struct error *error)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    if (is_stdin && report->has_read_stdin)
+        return fail(error, ERROR_USAGE, "standard input can be read only once");
+    report->has_read_stdin |= is_stdin;
+    FILE *stream = file_open_input(path, error);
+    if (!stream)
+        return false;
+    const char *name = is_stdin ? "standard input" : path;
+    struct read_facts facts;
+    struct profile *profile = read_profile(stream, name, report->raw_rate, &facts, error);
+    fclose(stream);
+    if (!profile)
+        return false;
+    if (!profile->info.ticks)
+        log_notice(arguments_log(report->arguments), "%s has no samples", name);
+    report->output.options.threads |= facts.has_thread_frames && !arguments_has(report->arguments, "diff");
+    report->output.options.processes |= facts.has_process_frames && !arguments_has(report->arguments, "diff");
+    bool ok = !facts.has_mode || agree_on_mode(report, profile->info.mode, name, error);
+    if (!*into) {
+        *into = profile;
+        return ok;
+    }
+    ok = ok && merge(report, *into, profile, name, error);
+    profile_destroy(profile);
+    return ok;
+}
+
+static bool read_files(struct report *report, struct error *error)
+{
+    for (char *const *path = arguments_operands(report->arguments); *path; path++)
+        if (!add_file(report, &report->profile, *path, error))
+            return false;
+    const char *path;
+    for (size_t i = 0; (path = arguments_value_at(report->arguments, "diff", i)); i++)
+        if (!add_file(report, &report->base, path, error))
+            return false;
+    report->profile->info.mode = report->mode;
+    if (report->base)
+        report->base->info.mode = report->mode;
+    report->output.options.base = report->base;
+    return true;
+}
+
+static const char *make_title(struct report *report)
+{
+    const struct arguments *arguments = report->arguments;
+    if (arguments_has(arguments, "title"))
+        return arguments_value(arguments, "title");
+    char *const *paths = arguments_operands(arguments);
+    buffer_printf(&report->title, "%s%s", strcmp(paths[0], "-") == 0 ? "Profile" : paths[0],
+                  paths[1] ? " and others" : "");
+    if (arguments_has(arguments, "diff"))
+        buffer_printf(&report->title, " compared with %s", arguments_value_at(arguments, "diff", 0));
+    return buffer_string(&report->title);
+}
+
+static bool prepare(struct report *report, struct error *error)
+{
+    const struct arguments *arguments = report->arguments;
+    bool compares = arguments_has(arguments, "diff");
+    if (!arguments_operands(arguments)[0]) {
+        fail(error, ERROR_USAGE, "report needs a file to read");
+        return error_remedy(error, "Name a raw or pprof file, or - for standard input.");
+    }
+    if (arguments_has(arguments, "normalize") && !compares)
+        return fail(error, ERROR_USAGE, "--normalize needs --diff");
+    bool prints = strcmp(arguments_value(arguments, "format") ?: "", "text") == 0;
+    uint64_t rate = DEFAULT_RATE;
+    if (!arguments_number(arguments, "rate", 1, READ_FASTEST_RATE, &rate, error) ||
+        !output_prepare(&report->output, arguments, prints ? NULL : "report", error))
+        return false;
+    if (compares && !report->output.format->can_compare) {
+        fail(error, ERROR_USAGE, "the %s format cannot show a difference", report->output.format->name);
+        return error_remedy(error, "With --diff, use -f flamegraph or -f text.");
+    }
+    report->raw_rate = (uint32_t)rate;
+    report->mode = arguments_choice(arguments, "mode", MODE_CPU);
+    report->mode_origin = arguments_has(arguments, "mode") ? "--mode" : NULL;
+    struct format_options *options = &report->output.options;
+    options->processes = arguments_has(arguments, "subprocesses");
+    options->normalize = arguments_has(arguments, "normalize");
+    options->title = make_title(report);
+    options->read_source = read_source;
+    return true;
+}
+
+static void announce(const struct report *report)
+{
+    struct buffer summary = {0};
+    label_add_summary(&summary, &report->profile->info);
+    if (strcmp(report->output.path, "-") != 0)
+        log_notice(arguments_log(report->arguments), "wrote %s. %s", report->output.path,
+                   buffer_string(&summary));
+    buffer_free(&summary);
+}
+
+static int run_report(const struct arguments *arguments)
+{
+    struct report report = {.arguments = arguments};
+    struct error error;
+    bool ok = prepare(&report, &error) && read_files(&report, &error) &&
+              output_write(&report.output, report.profile, &error);
+    if (ok)
+        announce(&report);
+    profile_destroy(report.profile);
+    profile_destroy(report.base);
+    output_free(&report.output);
+    buffer_free(&report.title);
+    return ok ? 0 : error_report(&error);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Merge, convert or compare saved profiles",
+    .usage = "[OPTIONS] FILE...",
+    .description =
+        "Reads raw files (py-spy's too) and pprof files, adds them up, and writes the sum in any format. "
+        "A FILE may be gzipped, and - is standard input. Without -o, -f text prints.\n\n"
+        "With --diff, a flame graph is coloured by what grew and shrank, and text lists it.",
+    .examples = "pyebpf report -o profile.html monday.pb.gz tuesday.pb.gz\n"
+                "pyebpf report -f text --diff before.folded after.folded",
+    .groups = (const struct option_group *const[]){&input_options, &output_options, &display_options, NULL},
+    .run = run_report,
+};

@@ -1,0 +1,200 @@
+#include "format/read.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "format/readers.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define PIECE_SIZE ((size_t)64 * 1024)
+/* Plain raw files are streamed. Others are held whole, so a gzip bomb is refused before any of it is parsed.
+ */
+#define LARGEST_STREAMED (2048 * MIB)
+#define LARGEST_HELD (256 * MIB)
+#define MOST_STACKS 32000000
+/* Nanoseconds must fit in 63 bits. */
+#define MOST_SECONDS UINT64_C(9000000000)
+#define GZIP_WINDOW (MAX_WBITS + 16)
+
+struct input {
+    FILE *stream;
+    uint64_t size;      /* read so far */
+    struct bytes piece; /* the latest, which is empty at the end */
+    uint8_t storage[PIECE_SIZE];
+};
+
+static bool fail_too_large(const char *what, uint64_t limit, struct error *error)
+{
+    fail(error, ERROR_UNSUPPORTED, "%s larger than the limit of %" PRIu64 " MiB", what, limit / MIB);
+    return error_remedy(error, "Give the profile as several smaller files: report merges them.");
+}
+
+static bool read_piece(struct input *input, struct error *error)
+{
+    input->piece = bytes_of(input->storage, fread(input->storage, 1, PIECE_SIZE, input->stream));
+    if (ferror(input->stream))
+        return fail(error, ERROR_FAILED, "cannot read it: %s", strerror(errno));
+    input->size += input->piece.size;
+    return input->size <= LARGEST_STREAMED || fail_too_large("the file is", LARGEST_STREAMED, error);
+}
+
+static bool hold_plain(struct input *input, struct buffer *whole, struct error *error)
+{
+    while (input->piece.size) {
+        if (input->size > LARGEST_HELD)
+            return fail_too_large("the pprof file is", LARGEST_HELD, error);
+        buffer_add(whole, input->piece.data, input->piece.size);
+        if (!read_piece(input, error))
+            return false;
+    }
+    return true;
+}
+
+static bool inflate_piece(z_stream *stream, bool *is_complete, struct buffer *whole, struct error *error)
+{
+    do {
+        if (*is_complete) /* another member follows */
+            inflateReset(stream);
+        stream->next_out = buffer_extend(whole, PIECE_SIZE);
+        stream->avail_out = PIECE_SIZE;
+        int status = inflate(stream, Z_NO_FLUSH);
+        whole->size -= stream->avail_out;
+        if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+            return fail(error, ERROR_FAILED, "the gzip data is damaged: %s",
+                        stream->msg ? stream->msg : zError(status));
+        if (whole->size > LARGEST_HELD)
+            return fail_too_large("unpacked, the file is", LARGEST_HELD, error);
+        *is_complete = status == Z_STREAM_END;
+    } while (stream->avail_in || (!*is_complete && stream->avail_out == 0));
+    return true;
+}
+
+static bool hold_gzipped(struct input *input, struct buffer *whole, struct error *error)
+{
+    z_stream stream = {0};
+    if (inflateInit2(&stream, GZIP_WINDOW) != Z_OK)
+        return fail(error, ERROR_FAILED, "cannot start to unpack it");
+    bool ok = true, is_complete = false;
+    while (ok && input->piece.size) {
+        stream.next_in = input->storage;
+        stream.avail_in = (uInt)input->piece.size;
+        ok = inflate_piece(&stream, &is_complete, whole, error) && read_piece(input, error);
+    }
+    inflateEnd(&stream);
+    return ok && (is_complete || fail(error, ERROR_FAILED, "the gzip data is cut short"));
+}
+
+static bool read_held(struct profile *profile, struct read_facts *facts, struct bytes whole,
+                      struct error *error)
+{
+    if (pprof_recognise(whole))
+        return pprof_read(profile, facts, whole, error);
+    struct raw_reader *reader = raw_reader_create(profile, facts, whole);
+    bool ok = true;
+    for (size_t at = 0; ok && at < whole.size; at += PIECE_SIZE)
+        ok = raw_reader_feed(reader, bytes_of(whole.data + at, MIN(PIECE_SIZE, whole.size - at)), error);
+    ok = ok && raw_reader_feed(reader, (struct bytes){0}, error);
+    raw_reader_destroy(reader);
+    return ok;
+}
+
+static bool read_streamed(struct profile *profile, struct read_facts *facts, struct input *input,
+                          struct error *error)
+{
+    struct raw_reader *reader = raw_reader_create(profile, facts, input->piece);
+    bool ok = raw_reader_feed(reader, input->piece, error);
+    while (ok && input->piece.size)
+        ok = read_piece(input, error) && raw_reader_feed(reader, input->piece, error);
+    raw_reader_destroy(reader);
+    return ok;
+}
+
+static bool read_input(struct profile *profile, struct read_facts *facts, struct input *input,
+                       struct error *error)
+{
+    struct stat status;
+    if (fstat(fileno(input->stream), &status) == 0 && S_ISREG(status.st_mode) &&
+        (uint64_t)status.st_size > LARGEST_STREAMED)
+        return fail_too_large("the file is", LARGEST_STREAMED, error);
+    if (!read_piece(input, error))
+        return false;
+    bool is_gzipped = input->piece.size >= 2 && memcmp(input->piece.data, "\x1f\x8b", 2) == 0;
+    if (!is_gzipped && !pprof_recognise(input->piece))
+        return read_streamed(profile, facts, input, error);
+    struct buffer whole = {0};
+    bool ok = (is_gzipped ? hold_gzipped : hold_plain)(input, &whole, error) &&
+              read_held(profile, facts, buffer_bytes(&whole), error);
+    buffer_free(&whole);
+    return ok;
+}
+
+struct profile *read_profile(FILE *stream, const char *name, uint32_t rate, struct read_facts *facts,
+                             struct error *error)
+{
+    *facts = (struct read_facts){0};
+    struct profile *profile = profile_create(MODE_CPU, rate);
+    struct input *input = xcalloc(1, sizeof(*input));
+    input->stream = stream;
+    bool ok = read_input(profile, facts, input, error);
+    free(input);
+    if (ok)
+        return profile;
+    error_context(error, "%s", name);
+    profile_destroy(profile);
+    return NULL;
+}
+
+static bool fail_too_long(struct error *error)
+{
+    fail(error, ERROR_UNSUPPORTED, "the counts add up to more than can be held");
+    return error_remedy(error, "The limits are 10^15 samples and 285 years. Is --rate right?");
+}
+
+bool read_check_size(const struct profile *profile, struct error *error)
+{
+    if (profile->info.ticks > READ_MOST_TICKS || profile->info.ticks / profile->info.rate > MOST_SECONDS)
+        return fail_too_long(error);
+    if (profile->stacks.count <= MOST_STACKS)
+        return true;
+    fail(error, ERROR_UNSUPPORTED, "the call tree has more than the limit of %d nodes", MOST_STACKS);
+    return error_remedy(error, "Report on a part of the profile, or record with --nolineno.");
+}
+
+bool read_raise_rate(struct profile *profile, uint32_t rate, struct error *error)
+{
+    uint64_t factor = rate / profile->info.rate;
+    if (profile->info.ticks > READ_MOST_TICKS / factor)
+        return fail_too_long(error);
+    for (struct map_entry at = {0}; factor > 1 && map_next(&profile->counts, &at);)
+        *(uint64_t *)at.value *= factor;
+    profile->info.ticks *= factor;
+    profile->info.rate = rate;
+    return true;
+}
+
+static bool ends_with_any(const char *text, const char *const *endings)
+{
+    while (*endings && !text_ends_with(text, *endings))
+        endings++;
+    return *endings != NULL;
+}
+
+enum profile_frame_kind read_guess_kind(const char *name, const char *file, bool has_line)
+{
+    static const char *const python[] = {".py", ".pyw", ".pyx", ".pyc", ">", NULL};
+    static const char *const native[] = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".rs", ".go", ".S", NULL};
+    if (text_ends_with(name, "_[k]") || strcmp(file, "kernel") == 0 || text_starts_with(file, "[kernel"))
+        return PROFILE_FRAME_KERNEL;
+    if (!*file) {
+        bool is_marker =
+            name[0] == '[' || text_starts_with(name, "thread (") || text_starts_with(name, "process ");
+        return is_marker ? PROFILE_FRAME_MARKER : PROFILE_FRAME_PYTHON;
+    }
+    bool is_python = ends_with_any(file, python) || (has_line && !ends_with_any(file, native));
+    return is_python ? PROFILE_FRAME_PYTHON : PROFILE_FRAME_NATIVE;
+}

@@ -1,0 +1,22 @@
+/* The reader of each format, and what they share. */
+#pragma once
+
+#include "format/read.h"
+
+/* A reader checks these before it adds to a profile, so that nothing overflows on the way. */
+#define READ_MOST_TICKS UINT64_C(1000000000000000)
+#define READ_DEEPEST_STACK 1000000
+
+/* Takes a raw file in pieces of any size. */
+struct raw_reader;
+/* `start` is the file's first bytes, which tell its encoding. They must still be fed. */
+struct raw_reader *raw_reader_create(struct profile *profile, struct read_facts *facts, struct bytes start);
+void raw_reader_destroy(struct raw_reader *reader);
+/* An empty piece ends the file. Messages begin with the line. */
+bool raw_reader_feed(struct raw_reader *reader, struct bytes piece, struct error *error);
+
+bool pprof_recognise(struct bytes start);
+bool pprof_read(struct profile *profile, struct read_facts *facts, struct bytes message, struct error *error);
+
+/* For formats that do not say. */
+enum profile_frame_kind read_guess_kind(const char *name, const char *file, bool has_line);
