@@ -6,10 +6,11 @@ static const struct command *const commands[] = {
     &record_command,
     &top_command,
     &dump_command,
+    &report_command,
     &ps_command,
     &inspect_command,
     &doctor_command,
-    NULL,
+    &completions_command,
 };
 /* clang-format on */
 
