@@ -14,7 +14,7 @@ packages-%:
 
 # What every test target starts from.
 ready:
-	$(Q)scripts/install-packages build test
+	$(Q)scripts/install-packages build agent test
 	$(Q)+$(SUBMAKE) all
 
 interpreters: ready
@@ -28,6 +28,6 @@ test-e2e: interpreters ## Run the end-to-end tests; PYTEST_FLAGS='-k NAME' choos
 	$(Q)$(PYTEST) tests/e2e
 
 lint: ## Run the formatters' checks and the linters; FILES='...' chooses some
-	$(Q)scripts/install-packages build test lint
+	$(Q)scripts/install-packages build agent test lint
 	$(Q)+$(SUBMAKE) all
 	$(Q)$(HARNESS) $(PYTHON) scripts/lint.py --flags='$(PROJECT_CPPFLAGS)' --bpf-flags='$(BPF_CFLAGS)' $(FILES)

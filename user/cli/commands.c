@@ -10,7 +10,9 @@ static const struct command *const commands[] = {
     &ps_command,
     &inspect_command,
     &doctor_command,
+    &agent_command,
     &completions_command,
+    NULL,
 };
 /* clang-format on */
 

@@ -31,8 +31,5 @@ bool cgroup_contains(const struct cgroup *cgroup, uint32_t pid);
 
 /* The kernel's id for it, which is its folder's inode number. Unique only within its hierarchy. */
 uint64_t cgroup_id(const struct cgroup *cgroup);
-/* The position in /proc/cgroups of a v1 controller of its hierarchy, or -1 for v2. */
-int cgroup_controller(const struct cgroup *cgroup);
-/* The kernel's `hierarchy_id`; 0 for v2. Unlike a position, it holds where /proc/cgroups omits controllers.
- */
+/* The `hierarchy_id` of its v1 hierarchy, or 0 for v2. */
 int cgroup_hierarchy(const struct cgroup *cgroup);

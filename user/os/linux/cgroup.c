@@ -19,7 +19,6 @@ struct cgroup {
     char *name; /* as /proc/PID/cgroup spells it for us */
     uint64_t id;
     int hierarchy;
-    int controller;
 };
 
 /* Visits a folder and those below it, but none below one for which `visit` returns false. */
@@ -95,7 +94,6 @@ static struct cgroup *open_in_mount(const struct cgroup_mount *mount, const char
         .name = name_of_folder(mount, folder),
         .id = status.st_ino,
         .hierarchy = mount->hierarchy,
-        .controller = mount->controller,
     };
     return cgroup;
 }
@@ -221,11 +219,6 @@ const char *cgroup_path(const struct cgroup *cgroup)
 uint64_t cgroup_id(const struct cgroup *cgroup)
 {
     return cgroup->id;
-}
-
-int cgroup_controller(const struct cgroup *cgroup)
-{
-    return cgroup->controller;
 }
 
 int cgroup_hierarchy(const struct cgroup *cgroup)

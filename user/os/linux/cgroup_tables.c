@@ -34,17 +34,16 @@ static bool has_option(const char *options, const char *name)
     return false;
 }
 
-static void find_controller(struct cgroup_mount *mount, const char *options)
+static void find_hierarchy(struct cgroup_mount *mount, const char *options)
 {
     mount->hierarchy = -1;
     FILE *table = fopen("/proc/cgroups", "re");
     if (!table)
         return;
     char line[256];
-    for (int position = -1; fgets(line, sizeof(line), table); position++) {
+    while (fgets(line, sizeof(line), table)) {
         char *rest = line;
         if (has_option(options, strsep(&rest, "\t")) && rest) {
-            mount->controller = position;
             mount->hierarchy = (int)strtol(rest, NULL, 10);
             break;
         }
@@ -73,10 +72,9 @@ static void add_mount(struct vector *mounts, char *line)
         .device = makedev(major_number, *colon ? strtoul(colon + 1, NULL, 10) : 0),
         .root = unescape(fields[3]),
         .folder = unescape(fields[4]),
-        .controller = -1,
     };
     if (!is_v2)
-        find_controller(mount, strsep(&rest, "\n"));
+        find_hierarchy(mount, strsep(&rest, "\n"));
 }
 
 static int compare_mounts(const void *left, const void *right)

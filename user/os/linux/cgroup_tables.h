@@ -9,8 +9,7 @@ struct cgroup_mount {
     char *folder;
     char *root; /* the name of the group that is mounted there */
     dev_t device;
-    int hierarchy;  /* 0 for v2; -1 for a v1 hierarchy without controllers */
-    int controller; /* as cgroup_controller gives it */
+    int hierarchy; /* 0 for v2; -1 for a v1 hierarchy without controllers */
 };
 
 /* Appends struct cgroup_mount items, v2 first. */

@@ -1,0 +1,95 @@
+/* /metrics, in Prometheus's text format. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/http/site.h"
+#include "agent/pairs.h"
+#include "base/text.h"
+#include "os/clock.h"
+
+static void declare(struct buffer *out, const char *name, const char *help)
+{
+    buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+                  text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+static void add_metric(struct buffer *out, const char *name, const char *help, double value)
+{
+    declare(out, name, help);
+    buffer_printf(out, "%s %.15g\n", name, value);
+}
+
+static double seconds(uint64_t ns)
+{
+    return (double)ns / NS_PER_SECOND;
+}
+
+static double resident_bytes(void)
+{
+    char line[128] = "";
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file)
+        return 0;
+    const char *pages = fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
+    fclose(file);
+    return pages ? strtod(pages, NULL) * (double)sysconf(_SC_PAGESIZE) : 0;
+}
+
+static void add_sampling(struct buffer *out, const struct site *site)
+{
+    struct status_totals totals = status_totals(site->status);
+    declare(out, "pyebpf_info", "The agent's version, and how it samples.");
+    buffer_printf(out, "pyebpf_info{version=\"" PYEBPF_VERSION "\",backend=\"%s\",mode=\"%s\"} 1\n",
+                  site->backend, profile_mode_name(site->mode));
+    add_metric(out, "pyebpf_sampling_rate_hertz", "Samples a second for each thread.", site->rate);
+    add_metric(out, "pyebpf_targets", "Python processes being sampled.", (double)totals.process_count);
+    add_metric(out, "pyebpf_samples_total", "Samples taken.", (double)totals.ticks);
+    declare(out, "pyebpf_losses_total", "Samples that were lost or are incomplete, and processes missed.");
+    for (enum loss_reason reason = 0; reason < LOSS_REASON_COUNT; reason++)
+        buffer_printf(out, "pyebpf_losses_total{reason=\"%s\"} %" PRIu64 "\n", profile_loss_name(reason),
+                      totals.losses[reason]);
+}
+
+static void add_result(struct buffer *out, const char *destination, const char *result, uint64_t count)
+{
+    buffer_printf(out, "pyebpf_exports_total{destination=\"%s\",result=\"%s\"} %" PRIu64 "\n", destination,
+                  result, count);
+}
+
+static void add_exports(struct buffer *out, const struct site *site)
+{
+    struct buffer failures = {0}, queues = {0};
+    declare(out, "pyebpf_exports_total",
+            "Profiles that were sent, rejected by the server, or dropped unsent.");
+    declare(&failures, "pyebpf_export_failures_total", "Attempts that failed and may be repeated.");
+    declare(&queues, "pyebpf_export_queue_length", "Profiles waiting or being sent.");
+    for (size_t i = 0; i < site->exporter_count; i++) {
+        struct exporter_counts counts = exporter_counts(site->exporters[i]);
+        add_result(out, counts.destination, "sent", counts.sent);
+        add_result(out, counts.destination, "rejected", counts.rejected);
+        add_result(out, counts.destination, "dropped", counts.dropped);
+        buffer_printf(&failures, "pyebpf_export_failures_total{destination=\"%s\"} %" PRIu64 "\n",
+                      counts.destination, counts.failed_attempts);
+        buffer_printf(&queues, "pyebpf_export_queue_length{destination=\"%s\"} %" PRIu64 "\n",
+                      counts.destination, counts.queued);
+    }
+    buffer_printf(out, "%s%s", buffer_string(&failures), buffer_string(&queues));
+    buffer_free(&failures);
+    buffer_free(&queues);
+}
+
+void site_serve_metrics(const struct site *site, struct request *request, struct response *response)
+{
+    (void)request;
+    struct buffer *out = &response->body;
+    add_sampling(out, site);
+    if (site->exporter_count)
+        add_exports(out, site);
+    struct archive_usage usage = archive_usage(site->archive);
+    add_metric(out, "pyebpf_history_seconds", "How far back the history goes.", seconds(usage.length_ns));
+    add_metric(out, "pyebpf_history_bytes", "Memory that the history takes.", (double)usage.memory);
+    add_metric(out, "process_cpu_seconds_total", "The agent's own CPU time.", seconds(clock_own_cpu_ns()));
+    add_metric(out, "process_resident_memory_bytes", "The agent's own resident memory.", resident_bytes());
+    pairs_set(&response->headers, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+}

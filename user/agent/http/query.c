@@ -1,0 +1,200 @@
+#include "agent/http/query.h"
+
+#include <time.h>
+
+#include "agent/pairs.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "os/clock.h"
+
+#define LONGEST_WAIT_NS (3600 * NS_PER_SECOND)
+#define LATEST_SECOND (INT64_MAX / NS_PER_SECOND)
+#define DIGITS "0123456789"
+
+/* Takes ".123" or nothing. */
+static uint64_t take_fraction(const char **text)
+{
+    uint64_t ns = 0, unit = NS_PER_SECOND;
+    if (**text == '.')
+        for (++*text; **text >= '0' && **text <= '9'; ++*text)
+            ns += (uint64_t)(**text - '0') * (unit /= 10);
+    return ns;
+}
+
+/* RFC 3339, where the seconds and the zone may be left out. A plus sign arrives as a space unless escaped. */
+static bool parse_date(const char *text, uint64_t *ns)
+{
+    struct tm date = {0}, zone = {0};
+    if (!(text = strptime(text, "%Y-%m-%dT%H:%M", &date)) ||
+        (*text == ':' && !(text = strptime(text, ":%S", &date))))
+        return false;
+    uint64_t fraction = take_fraction(&text);
+    int sign = *text == '-' ? -1 : 1, day = date.tm_mday;
+    if (*text == 'Z')
+        text++;
+    else if (*text && strchr("+- ", *text))
+        text = strptime(text + 1, "%H:%M", &zone);
+    int64_t seconds = timegm(&date) - (int64_t)sign * (zone.tm_hour * 3600 + zone.tm_min * 60);
+    *ns = (uint64_t)seconds * NS_PER_SECOND + fraction;
+    return text && !*text && date.tm_mday == day && seconds > 0 && seconds < (int64_t)LATEST_SECOND;
+}
+
+static bool parse_unix_time(const char *text, uint64_t *ns)
+{
+    uint64_t seconds = 0;
+    for (; *text >= '0' && *text <= '9' && seconds < LATEST_SECOND; text++)
+        seconds = seconds * 10 + (uint64_t)(*text - '0');
+    uint64_t fraction = take_fraction(&text);
+    *ns = MAX(seconds * NS_PER_SECOND + fraction, 1);
+    return !*text && seconds < LATEST_SECOND;
+}
+
+static bool parse_time(const char *text, uint64_t *ns)
+{
+    if (!text_starts_with(text, "now") && text[0] != '-')
+        return strchr(DIGITS, text[0]) && (parse_unix_time(text, ns) || parse_date(text, ns));
+    uint64_t ago_ns = 0;
+    text += text[0] == '-' ? 0 : strlen("now");
+    bool is_valid = !*text || (*text == '-' && parse_duration(text + 1, &ago_ns));
+    *ns = clock_wall_ns() - ago_ns;
+    return is_valid;
+}
+
+static bool parse_flag(const char *text, bool *flag)
+{
+    *flag = strcmp(text, "1") == 0 || strcmp(text, "true") == 0;
+    return *flag || strcmp(text, "0") == 0 || strcmp(text, "false") == 0;
+}
+
+static bool set_from(struct query *query, const char *text)
+{
+    return parse_time(text, &query->from_ns);
+}
+
+static bool set_until(struct query *query, const char *text)
+{
+    return parse_time(text, &query->until_ns);
+}
+
+static bool set_last(struct query *query, const char *text)
+{
+    return parse_duration(text, &query->last_ns) && query->last_ns >= NS_PER_SECOND;
+}
+
+static bool set_seconds(struct query *query, const char *text)
+{
+    return parse_duration(text, &query->seconds_ns) && query->seconds_ns >= NS_PER_SECOND &&
+           query->seconds_ns <= LONGEST_WAIT_NS;
+}
+
+static bool set_pid(struct query *query, const char *text)
+{
+    uint64_t pid = 0;
+    bool is_valid = parse_unsigned(text, &pid) && pid > 0 && pid <= INT32_MAX;
+    query->pid = (uint32_t)pid;
+    return is_valid;
+}
+
+static bool set_container(struct query *query, const char *text)
+{
+    query->container = text;
+    return !text[strspn(text, DIGITS "abcdef")];
+}
+
+static bool set_pod(struct query *query, const char *text)
+{
+    query->pod = text;
+    return true;
+}
+
+static bool set_format(struct query *query, const char *text)
+{
+    query->format = format_named(text, &(struct error){0});
+    return query->format != NULL;
+}
+
+static bool set_threads(struct query *query, const char *text)
+{
+    return parse_flag(text, &query->threads);
+}
+
+static bool set_processes(struct query *query, const char *text)
+{
+    return parse_flag(text, &query->processes);
+}
+
+#define ANY_ROUTE (QUERY_PAST | QUERY_NEXT_SECONDS)
+#define TIME_FORMS "Give seconds since 1970, a date such as 2026-01-31T14:05:00Z, or now-5m."
+
+static const struct parameter {
+    const char *name;
+    unsigned routes;
+    bool (*set)(struct query *query, const char *text);
+    const char *remedy;
+} known[] = {
+    {"from", QUERY_PAST, set_from, TIME_FORMS},
+    {"until", QUERY_PAST, set_until, TIME_FORMS},
+    {"last", QUERY_PAST, set_last, "Give a second or more, such as 90s or 5m."},
+    {"seconds", QUERY_NEXT_SECONDS, set_seconds, "Give a number from 1 to 3600."},
+    {"pid", ANY_ROUTE, set_pid, "Give a process id."},
+    {"container", ANY_ROUTE, set_container, "Give the first hex digits of its id."},
+    {"pod", ANY_ROUTE, set_pod, ""},
+    {"format", ANY_ROUTE, set_format, "`pyebpf agent --help` lists the formats."},
+    {"threads", ANY_ROUTE, set_threads, "Give 1 or 0."},
+    {"processes", ANY_ROUTE, set_processes, "Give 1 or 0."},
+};
+
+static bool set_parameter(struct query *query, enum query_route route, const struct pair *given,
+                          struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (!(known[i].routes & route) || strcmp(known[i].name, given->key) != 0)
+            continue;
+        if (known[i].set(query, given->value))
+            return true;
+        fail(error, ERROR_USAGE, "%s cannot be '%.64s'", given->key, given->value);
+        return error_remedy(error, "%s", known[i].remedy);
+    }
+    /* Go's handler ignores what it does not know, and scrapers count on that. */
+    if (route == QUERY_NEXT_SECONDS)
+        return true;
+    fail(error, ERROR_USAGE, "there is no parameter '%.64s'", given->key);
+    return error_remedy(error, "Use last, from, until, pid, container, pod, format, threads or processes.");
+}
+
+bool query_parse(struct query *query, enum query_route route, const struct vector *parameters,
+                 struct error *error)
+{
+    for (size_t i = 0; i < parameters->count; i++) {
+        const struct pair *given = vector_at(parameters, i);
+        if (given->value[0] && !set_parameter(query, route, given, error))
+            return false;
+    }
+    if (query->last_ns && query->from_ns)
+        return fail(error, ERROR_USAGE, "give last or from, but not both");
+    if (query->until_ns && query->from_ns >= query->until_ns)
+        return fail(error, ERROR_USAGE, "from must be earlier than until");
+    return true;
+}
+
+/* A label holds the first digits of an id, and the query may hold fewer or more. */
+static bool is_container(const char *wanted, const char *label)
+{
+    return *label && (text_starts_with(label, wanted) || text_starts_with(wanted, label));
+}
+
+static bool is_pod(const char *wanted, const char *label)
+{
+    const char *slash = strchr(label, '/');
+    return strcmp(label, wanted) == 0 || (slash && strcmp(slash + 1, wanted) == 0);
+}
+
+bool query_accepts(void *context, struct profile *profile, struct profile_labels *labels, uint32_t *root)
+{
+    (void)root;
+    const struct query *query = context;
+    return (!query->pid || query->pid == labels->pid) &&
+           (!query->container ||
+            is_container(query->container, profile_string(profile, labels->container))) &&
+           (!query->pod || is_pod(query->pod, profile_string(profile, labels->pod)));
+}

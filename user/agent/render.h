@@ -1,0 +1,8 @@
+/* A profile in one of the file formats, in memory. */
+#pragma once
+
+#include "format/format.h"
+
+/* `out` must be empty. */
+bool render_profile(const struct profile *profile, const struct format *format,
+                    const struct format_options *options, struct buffer *out, struct error *error);

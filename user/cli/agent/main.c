@@ -1,0 +1,180 @@
+/* pyebpf-agent: `pyebpf agent` as a program of its own, so that only it needs the HTTP libraries. */
+#include <stdlib.h>
+
+#include "agent/agent.h"
+#include "agent/pairs.h"
+#include "agent/secret.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/sampling.h"
+
+/* Odd, so as not to keep step with whatever happens 50 or 100 times a second. */
+#define DEFAULT_RATE 49
+#define LONGEST_INTERVAL_NS (3600 * NS_PER_SECOND)
+
+/* The agent's options, and what they point to. */
+struct setup {
+    const struct arguments *arguments;
+    struct agent_options options;
+    struct sampling_request request;
+    struct origin origin;
+    char *token;
+};
+
+static bool read_interval(const struct arguments *arguments, const char *name, uint64_t *ns,
+                          struct error *error)
+{
+    if (!arguments_duration(arguments, name, ns, error))
+        return false;
+    if (*ns >= NS_PER_SECOND && *ns <= LONGEST_INTERVAL_NS)
+        return true;
+    fail(error, ERROR_USAGE, "--%s cannot be '%s'", name, arguments_value(arguments, name));
+    return error_remedy(error, "Give a time from 1s to 1h.");
+}
+
+static bool check_companions(const struct arguments *arguments, struct error *error)
+{
+    static const char *const needs[][2] = {
+        {"pyroscope-token-file", "pyroscope"}, {"pyroscope-user", "pyroscope-token-file"},
+        {"pyroscope-tenant", "pyroscope"},     {"output-interval", "output-dir"},
+        {"output-keep", "output-dir"},         {"format", "output-dir"},
+    };
+    for (size_t i = 0; i < COUNT_OF(needs); i++)
+        if (arguments_has(arguments, needs[i][0]) && !arguments_has(arguments, needs[i][1]))
+            return fail(error, ERROR_USAGE, "--%s needs --%s", needs[i][0], needs[i][1]);
+    return true;
+}
+
+static bool read_serving(struct setup *setup, struct error *error)
+{
+    const struct arguments *arguments = setup->arguments;
+    const char *listen = arguments_value(arguments, "listen"),
+               *token_file = arguments_value(arguments, "token-file");
+    if (token_file && !(setup->token = secret_read(token_file, error)))
+        return false;
+    struct agent_options *options = &setup->options;
+    *options = (struct agent_options){
+        .session = &setup->request.session,
+        .log = arguments_log(arguments),
+        .duration_ns = UINT64_MAX,
+        .listen = !listen                       ? "127.0.0.1:6060"
+                  : strcmp(listen, "none") == 0 ? NULL
+                                                : listen,
+        .token = setup->token,
+        .history_ns = 15 * NS_PER_SECOND * 60,
+        .shows_command_lines = arguments_has(arguments, "show-arguments"),
+        .shows_source = arguments_has(arguments, "show-source"),
+        .display = display_options_parse(arguments),
+    };
+    setup->request.session.thread_names = true;
+    uint64_t mib = 24;
+    bool is_valid = arguments_duration(arguments, "duration", &options->duration_ns, error) &&
+                    arguments_duration(arguments, "history", &options->history_ns, error) &&
+                    arguments_number(arguments, "history-memory", 1, 1 << 16, &mib, error);
+    options->history_memory = mib << 20;
+    return is_valid;
+}
+
+static bool read_labels(struct vector *labels, const char *text, const char *from, struct error *error)
+{
+    if (!text || pairs_parse(labels, text))
+        return true;
+    fail(error, ERROR_USAGE, "%s cannot be '%s'", from, text);
+    return error_remedy(error, "Write it as key=value,key=value.");
+}
+
+static bool read_origin(struct setup *setup, struct error *error)
+{
+    struct vector *labels = &setup->origin.labels;
+    if (!read_labels(labels, getenv("OTEL_RESOURCE_ATTRIBUTES"), "OTEL_RESOURCE_ATTRIBUTES", error))
+        return false;
+    for (size_t i = 0; arguments_value_at(setup->arguments, "label", i); i++)
+        if (!read_labels(labels, arguments_value_at(setup->arguments, "label", i), "--label", error))
+            return false;
+    const char *names[] = {arguments_value(setup->arguments, "service"), getenv("OTEL_SERVICE_NAME"),
+                           pairs_find(labels, "service.name"), "python"};
+    for (size_t i = 0; !setup->origin.service; i++)
+        setup->origin.service = names[i] && *names[i] ? names[i] : NULL;
+    return true;
+}
+
+static bool add_export(struct agent_options *options, struct destination *destination, uint64_t interval_ns)
+{
+    if (destination)
+        options->exports[options->export_count++] = (struct agent_export){destination, interval_ns};
+    return destination != NULL;
+}
+
+static bool read_servers(struct setup *setup, struct error *error)
+{
+    const struct arguments *arguments = setup->arguments;
+    uint64_t interval_ns = 10 * NS_PER_SECOND, queue_length = 60;
+    if (!read_interval(arguments, "export-interval", &interval_ns, error) ||
+        !arguments_number(arguments, "export-queue", 1, 100000, &queue_length, error))
+        return false;
+    setup->options.queue_length = queue_length;
+    const char *ca_file = arguments_value(arguments, "ca-file"), *otlp = arguments_value(arguments, "otlp");
+    struct pyroscope_options pyroscope = {
+        .url = arguments_value(arguments, "pyroscope"),
+        .user = arguments_value(arguments, "pyroscope-user"),
+        .token_file = arguments_value(arguments, "pyroscope-token-file"),
+        .tenant = arguments_value(arguments, "pyroscope-tenant"),
+        .ca_file = ca_file,
+    };
+    if (pyroscope.url &&
+        !add_export(&setup->options, pyroscope_create(&pyroscope, &setup->origin, error), interval_ns))
+        return false;
+    if (!otlp && !otlp_is_configured())
+        return true;
+    return add_export(&setup->options, otlp_create(otlp, ca_file, &setup->origin, error), interval_ns);
+}
+
+static bool read_folder(struct setup *setup, struct error *error)
+{
+    const struct arguments *arguments = setup->arguments;
+    const char *format = arguments_value(arguments, "format");
+    struct folder_options folder = {
+        .path = arguments_value(arguments, "output-dir"),
+        .format = format_named(format ? format : "pprof", error),
+        .display = setup->options.display,
+        .keep = 1440,
+    };
+    uint64_t interval_ns = 60 * NS_PER_SECOND;
+    return !folder.path ||
+           (folder.format && read_interval(arguments, "output-interval", &interval_ns, error) &&
+            arguments_number(arguments, "output-keep", 1, 1000000, &folder.keep, error) &&
+            add_export(&setup->options, folder_create(&folder, error), interval_ns));
+}
+
+static bool prepare(struct setup *setup, struct error *error)
+{
+    struct sampling_defaults defaults = {.rate = DEFAULT_RATE, .all = true};
+    if (!sampling_request_parse(&setup->request, setup->arguments, defaults, error) ||
+        !check_companions(setup->arguments, error) || !read_serving(setup, error) ||
+        !read_origin(setup, error) || !read_servers(setup, error) || !read_folder(setup, error))
+        return false;
+    if (setup->options.listen || setup->options.export_count)
+        return true;
+    fail(error, ERROR_USAGE, "with --listen none, the profiles would go nowhere");
+    return error_remedy(error, "Add --pyroscope, --otlp or --output-dir.");
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct setup setup = {.arguments = arguments, .origin.labels = PAIRS_EMPTY};
+    struct error error;
+    int status = prepare(&setup, &error) ? agent_run(&setup.options) : error_report(&error);
+    for (size_t i = 0; i < setup.options.export_count; i++)
+        setup.options.exports[i].destination->destroy(setup.options.exports[i].destination);
+    pairs_free(&setup.origin.labels);
+    free(setup.token);
+    sampling_request_free(&setup.request);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct command command = agent_command;
+    command.run = run;
+    return command_run(&command, argv + (argc > 0));
+}
