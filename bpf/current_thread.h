@@ -54,37 +54,30 @@ static __always_inline bool state_is_ours(struct walk *walk)
            (cframe < walk->thread_pointer || walk->stack_pointer > walk->thread_pointer);
 }
 
-/* False when there is no more to find. */
-__noinline int search_one_state(walk_ref ref)
+__noinline int step_to_own_state(walk_ref ref)
 {
     struct walk *walk = walk_of(ref);
-    if (!walk)
-        return false;
-    enum state_step step = step_through_states(walk);
-    if (step != STATE_WAS_READ)
-        return step != STATES_OVER;
-    return !state_is_ours(walk) || !walk_state(ref) || walk->has_subinterpreters;
+    enum state_step step = walk ? step_through_states(walk) : STATES_OVER;
+    return step == STATE_WAS_READ && !state_is_ours(walk) ? STATE_NOT_YET : step;
 }
 
-__noinline int search_run_of_states(walk_ref ref)
+__noinline int run_to_own_state(walk_ref ref)
 {
-    for (int i = 0; i < STATES_PER_RUN; i++)
-        if (!search_one_state(ref))
-            return false;
-    return true;
+    enum state_step step = STATE_NOT_YET;
+    for (int i = 0; i < STATES_PER_RUN && step == STATE_NOT_YET; i++)
+        step = step_to_own_state(ref);
+    return step;
 }
 
-__noinline int search_states(walk_ref ref)
+static __always_inline void search_states(walk_ref ref, struct walk *walk)
 {
-    struct walk *walk = walk_of(ref);
-    if (!walk)
-        return 0;
     struct pt_regs *registers = user_registers();
     walk->stack_pointer = BPF_CORE_READ(registers, sp);
-    for (int i = 0; i < RUNS_PER_SEARCH; i++)
-        if (!search_run_of_states(ref))
+    for (int i = 0; i < RUNS_PER_SEARCH; i++) {
+        enum state_step step = run_to_own_state(ref);
+        if (step == STATES_OVER || (step == STATE_WAS_READ && walk_state(ref) && !walk->has_subinterpreters))
             break;
-    return 0;
+    }
 }
 
 static __always_inline uint64_t thread_proof(const struct walk *walk, uint64_t interpreter, uint64_t state)
@@ -111,7 +104,7 @@ __noinline int walk_current_thread(walk_ref ref)
         return walk_outcome(walk);
 
     begin_states(walk, interpreter);
-    search_states(ref);
+    search_states(ref, walk);
     if (walk_outcome(walk) == WALK_DONE && !walk->has_subinterpreters)
         *slot = (struct thread_slot){walk->state, thread_proof(walk, interpreter, walk->state)};
     return walk_outcome(walk);

@@ -122,11 +122,8 @@ WALK_FUNCTION int copy_code_part(walk_ref ref, uint64_t index, uint64_t object, 
 }
 
 /* Sends a RECORD_CODE for the object in `code_bytes`. */
-WALK_FUNCTION int describe_code(walk_ref ref, uint64_t code, uint32_t identity)
+WALK_INLINE bool describe_code(walk_ref ref, struct walk *walk, uint64_t code, uint32_t identity)
 {
-    struct walk *walk = walk_of(ref);
-    if (!walk)
-        return false;
     struct code_record *record = &walk->code;
     record->header = walk->sample.header;
     record->header.kind = RECORD_CODE;
@@ -171,7 +168,7 @@ WALK_FUNCTION uint64_t check_code(walk_ref ref, uint64_t code)
         return identity;
     uint64_t described = mix(mix(walk->target.code_salt, code), identity);
     if (slot->described != described) {
-        if (!describe_code(ref, code, identity))
+        if (!describe_code(ref, walk, code, identity))
             return identity;
         slot->described = described;
     }

@@ -9,7 +9,9 @@
  *   walk_read(walk, to, size, address) reads the target; all or nothing
  *   walk_emit(walk, record, size)      sends a record; false if there was no room
  *   walk_code_slot(walk, index)        one of CODE_SLOT_COUNT struct code_slot, or NULL
- *   walk_accepts_frame(walk, bytes)    sees each frame before it is recorded; false if it is torn */
+ *   walk_accepts_frame(walk, bytes)    sees each frame before it is recorded; false if it is torn
+ *
+ * The kernel allows calls 8 deep with 512 bytes of stack between them, which decides what is inlined. */
 #pragma once
 
 #include "bpf/layout.h"

@@ -7,12 +7,14 @@ BPF_ARCH ?= $(if $(filter aarch64 arm64,$(shell uname -m)),arm64,x86)
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -idirafter /usr/include -I. \
 	-D__TARGET_ARCH_$(BPF_ARCH) -fdebug-prefix-map=$(CURDIR)=. \
 	-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+# Linux 5.10 refuses a loop that falls through into its own head, which is how clang likes to lay some out.
+BPF_CODEGEN := -mllvm -disable-block-placement
 SKELETON := $(BUILD)/generated/sampler.skel.h
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h vmlinux/*.h)
 	$(call say,BPF,$<)
 	$(Q)mkdir -p $(@D)
-	$(Q)$(CLANG) $(BPF_CFLAGS) -c $< -o $@.debug
+	$(Q)$(CLANG) $(BPF_CFLAGS) $(BPF_CODEGEN) -c $< -o $@.debug
 	$(Q)$(BPFTOOL) gen object $@ $@.debug
 
 $(SKELETON): $(BUILD)/bpf/sampler.bpf.o

@@ -122,5 +122,5 @@ bool walker_describe_code(struct walker *walker, uint64_t address)
     walk->last_filename = 0;
     walk->last_filename_digest = 0;
     uint32_t identity = identify_code(walk, walk, address);
-    return identity && describe_code(walk, address, identity);
+    return identity && describe_code(walk, walk, address, identity);
 }
