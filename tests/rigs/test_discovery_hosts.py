@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Process, cached, conda_env, each_version, run, skip, start, tool, wait_until
+from harness import Process, cached, conda_env, each_version, program, run, skip, start, tool, wait_until
 from harness import disguises as disguise
 from harness.debian import DOWNLOAD_TIMEOUT, Archive
 from harness.disguises import WITNESS, Witness
@@ -31,6 +31,7 @@ def check_embedder(python, embedder, method, image=None):
     """With `image`, the runtime must be where the symbols of that file say."""
     with start(embedder, env=disguise.environment(python)) as target:
         found = Witness(target.greeting).check(method)
+        assert not found["musl"]
         if image:
             address = disguise.runtime_symbol(image) + disguise.slide(target.pid, image)
             assert int(found["runtime_address"], 16) == address
@@ -168,4 +169,22 @@ def test_musl(nameless, tmp_path):
         binary = disguise.make_nameless(binary, tmp_path / "engine", section_headers=False)
     with start(binary, "-S", WITNESS, env={"PYTHONHOME": folder, "PYTHONPATH": folder / "Lib"}) as target:
         assert "musl" in Path(f"/proc/{target.pid}/maps").read_text()
-        Witness(target.greeting).check("data-scan" if nameless else "symbol")
+        assert Witness(target.greeting).check("data-scan" if nameless else "symbol")["musl"]
+
+
+def test_a_static_musl_embedder(tmp_path):
+    folder = cached("python-musl", build_with_musl)
+    source = program("discovery/embedder.c")
+    run(
+        tool("musl-gcc"),
+        "-static",
+        "-s",
+        "-DNO_SITE",
+        source,
+        folder / "libpython3.11.a",
+        "-o",
+        tmp_path / "game",
+    )
+    environment = {"PYTHONHOME": folder, "PYTHONPATH": folder / "Lib", "CODE": disguise.RUN_WITNESS}
+    with start(tmp_path / "game", env=environment) as target:
+        assert Witness(target.greeting).check("section")["musl"]

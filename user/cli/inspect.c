@@ -210,6 +210,7 @@ static void add_json_runtime(struct buffer *out, const struct finding *finding)
     add_json_string(out, "version", python_version_text(&runtime->build).text);
     add_json_flag(out, "free_threaded", runtime->build.free_threaded);
     add_json_flag(out, "trace_refs", runtime->build.trace_refs);
+    add_json_flag(out, "musl", runtime->build.musl);
     add_json_string(out, "method", runtime->method);
     add_json_key(out, "  ", "runtime_address");
     add_json_address(out, runtime->address);

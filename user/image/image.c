@@ -135,6 +135,11 @@ enum image_cpu image_cpu(const struct image *image)
     return image->cpu;
 }
 
+bool image_uses_musl(struct image *image)
+{
+    return image->reader->uses_musl && image->reader->uses_musl(image);
+}
+
 uint64_t image_header_address(const struct image *image)
 {
     return image->header_address;

@@ -51,6 +51,8 @@ void image_close(struct image *image);
 bool image_is_in_memory(const struct image *image);
 enum image_format image_format(const struct image *image);
 enum image_cpu image_cpu(const struct image *image);
+/* Whether its C library is musl, as far as the image shows. */
+bool image_uses_musl(struct image *image);
 /* Of the file's first byte. Subtract it from where that is loaded to get the slide of every address. */
 uint64_t image_header_address(const struct image *image);
 size_t image_segment_count(const struct image *image);

@@ -19,6 +19,8 @@ struct image_reader {
     bool (*find_section)(struct image *image, const char *name, struct image_range *range);
     /* NULL where `find_symbol` is as cheap. */
     bool (*find_export)(struct image *image, const char *name, uint64_t *address);
+    /* NULL for never. */
+    bool (*uses_musl)(struct image *image);
 };
 
 extern const struct image_reader elf_reader;

@@ -27,10 +27,6 @@ bool python_build_from_debug_offsets(struct bytes debug_offsets, struct python_b
 bool python_layout_for(const struct python_build *build, struct bytes debug_offsets,
                        struct python_layout *layout, struct error *error);
 
-/* For a search that must guess: the supported minor versions that publish no offsets, as PY_VERSION_HEX,
- * newest first. 0 past the last. */
-uint32_t python_unpublished_version(size_t index);
-
 struct python_version_text {
     char text[32];
 };

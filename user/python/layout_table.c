@@ -88,14 +88,6 @@ static enum abi abi_of(const struct python_build *build)
     return is_arm64 && !build->musl ? ABI_ARM64 : ABI_BASE;
 }
 
-uint32_t python_unpublished_version(size_t index)
-{
-    for (size_t i = FIRST_PUBLISHING_COLUMN; i-- > 0;)
-        if (!(columns[i].since & 0xffff) && index-- == 0)
-            return columns[i].since;
-    return 0;
-}
-
 bool layout_table_measured(const struct python_build *build, struct full_layout *layout)
 {
     size_t column = column_of(build);

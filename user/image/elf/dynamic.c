@@ -34,8 +34,27 @@ struct elf_dynamic elf_dynamic_read(struct image *image, struct image_range sect
             dynamic.gnu_hash = address;
         else if (entry->d_tag == DT_HASH)
             dynamic.sysv_hash = address;
+        else if (entry->d_tag == DT_NEEDED && dynamic.needed_count < COUNT_OF(dynamic.needed))
+            dynamic.needed[dynamic.needed_count++] = (uint32_t)entry->d_un.d_val;
     }
     return dynamic;
+}
+
+static bool string_starts_with(struct image *image, const struct elf_dynamic *dynamic, uint32_t offset,
+                               struct bytes start)
+{
+    char text[MAX_NAME];
+    return start.size <= sizeof(text) && image_read(image, dynamic->strings + offset, text, start.size) &&
+           memcmp(text, start.data, start.size) == 0;
+}
+
+bool elf_dynamic_needs(struct image *image, const struct elf_dynamic *dynamic, struct bytes start)
+{
+    for (size_t i = 0; i < dynamic->needed_count; i++) {
+        if (string_starts_with(image, dynamic, dynamic->needed[i], start))
+            return true;
+    }
+    return false;
 }
 
 struct lookup {
@@ -48,16 +67,13 @@ struct lookup {
 static bool symbol_matches(struct lookup *lookup, uint64_t index)
 {
     Elf64_Sym symbol;
-    char name[MAX_NAME];
-    size_t size = strlen(lookup->name) + 1;
-    if (size > sizeof(name) ||
-        !image_read(lookup->image, lookup->dynamic->symbols + index * sizeof(symbol), &symbol,
-                    sizeof(symbol)) ||
-        !elf_symbol_is_defined(&symbol) ||
-        !image_read(lookup->image, lookup->dynamic->strings + symbol.st_name, name, size))
+    if (!image_read(lookup->image, lookup->dynamic->symbols + index * sizeof(symbol), &symbol,
+                    sizeof(symbol)))
         return false;
     lookup->address = symbol.st_value;
-    return memcmp(name, lookup->name, size) == 0;
+    struct bytes name = bytes_of(lookup->name, strlen(lookup->name) + 1);
+    return elf_symbol_is_defined(&symbol) &&
+           string_starts_with(lookup->image, lookup->dynamic, symbol.st_name, name);
 }
 
 static bool read_entry(const struct lookup *lookup, uint64_t table, uint64_t index, uint32_t *entry)

@@ -12,11 +12,15 @@ struct elf_dynamic {
     uint64_t strings;
     uint64_t gnu_hash;
     uint64_t sysv_hash;
+    uint32_t needed[256]; /* where the names of the libraries that it needs are, in `strings` */
+    size_t needed_count;
 };
 
 struct elf_dynamic elf_dynamic_read(struct image *image, struct image_range section);
 bool elf_dynamic_find(struct image *image, const struct elf_dynamic *dynamic, const char *name,
                       uint64_t *address);
+/* Whether the name of a library that it needs starts with these bytes. */
+bool elf_dynamic_needs(struct image *image, const struct elf_dynamic *dynamic, struct bytes start);
 
 /* Whether its value is an address in this image. */
 static inline bool elf_symbol_is_defined(const Elf64_Sym *symbol)

@@ -98,10 +98,22 @@ static bool find_section(struct image *image, const char *name, struct image_ran
     return elf_sections_find(elf->sections, name, range);
 }
 
+static bool uses_musl(struct image *image)
+{
+    const struct elf_image *elf = image->state;
+    /* Alpine's name for it, and musl's own. glibc's goes on with a number. */
+    if (elf->dynamic.needed_count)
+        return elf_dynamic_needs(image, &elf->dynamic, bytes_of_string("libc.musl-")) ||
+               elf_dynamic_needs(image, &elf->dynamic, bytes_of("libc.so", sizeof("libc.so")));
+    /* glibc puts this note in every program. */
+    return elf->sections && !elf_sections_find(elf->sections, "note.ABI-tag", &(struct image_range){0});
+}
+
 const struct image_reader elf_reader = {
     .open = open_elf,
     .close = close_elf,
     .find_symbol = find_symbol,
     .find_section = find_section,
     .find_export = find_export,
+    .uses_musl = uses_musl,
 };

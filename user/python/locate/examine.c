@@ -152,6 +152,7 @@ bool python_image_examine(struct image *image, struct python_image *python)
     if (!has_text && !python_image_is_named(image))
         return false;
     list_data(image, python);
+    python->build.musl = image_uses_musl(image);
 
     if (!find_by_name(image, python))
         find_by_cookie(image, python);
