@@ -19,3 +19,27 @@ windows: packages-mingw ## Cross-compile build/windows/pyebpf.exe
 macos: packages-test ## Cross-compile build/macos/arm64/pyebpf and build/macos/x86_64/pyebpf
 	$(Q)+$(call macos_make,arm64,aarch64-macos.11.0,osx-arm64)
 	$(Q)+$(call macos_make,x86_64,x86_64-macos.11.0,osx-64)
+
+# The macOS port as a Linux program, with a simulation in place of the one file that calls the kernel.
+sources_in = $(wildcard $(patsubst %,user/%/*.c,$(1)))
+SIMULATED_SOURCES := tests/rigs/macos/kernel.c \
+	$(filter-out user/os/darwin/kernel.c,$(call sources_in,$(PORTABLE_FOLDERS) $(FOLDERS_darwin)))
+
+$(BUILD)/macos/simulated: $(SIMULATED_SOURCES:%.c=$(BUILD)/%.o)
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D) && rm -f $@.a && $(AR) qcs $@.a $^
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $@.a $(LIBS_darwin) -lm -o $@
+
+test-macos: ready macos ## Test the macOS port in a simulated process
+	$(Q)+$(SUBMAKE) $(BUILD)/macos/simulated
+	$(Q)$(HARNESS) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/rigs/test_macos.py
+
+-include $(SIMULATED_SOURCES:%.c=$(BUILD)/%.d)
+
+$(BUILD)/stand-ins.exe: $(MAIN_OBJECT) $(BUILD)/tests/rigs/windows/stand_ins.o $(LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(LDFLAGS) -Wl,--wrap=NtQueryInformationProcess,--wrap=NtQueryInformationThread $^ $(LIBS) -o $@
+
+test-windows: ready windows packages-wine ## Test pyebpf.exe on Windows interpreters, under Wine
+	$(Q)+$(WINDOWS_MAKE) $(BUILD)/windows/stand-ins.exe
+	$(Q)$(HARNESS) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/rigs/test_windows.py

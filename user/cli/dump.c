@@ -7,6 +7,8 @@
 #include "cli/dump_model.h"
 #include "os/file.h"
 
+#define MAX_LAUNCHERS 8
+
 struct dumper {
     struct dump dump;
     struct locator *locator;
@@ -29,6 +31,20 @@ static bool add_pid(struct dumper *dumper, struct process_entry entry, struct er
     return is_added;
 }
 
+/* On Windows the process may be a launcher, or the first of a chain of them. */
+static bool add_through_launchers(struct dumper *dumper, uint32_t pid, struct error *error)
+{
+    for (size_t depth = 0; pid && depth <= MAX_LAUNCHERS; depth++) {
+        struct process *process = process_open(pid, error);
+        bool is_added = process && add_process(dumper, process, 0, error);
+        pid = process && !is_added && error->kind == ERROR_NOT_PYTHON ? process_delegate(process) : 0;
+        process_close(process);
+        if (is_added)
+            return true;
+    }
+    return false;
+}
+
 static void queue_children(uint32_t pid, struct vector *queue)
 {
     struct vector children = VECTOR_OF(uint32_t);
@@ -39,15 +55,14 @@ static void queue_children(uint32_t pid, struct vector *queue)
     vector_free(&children);
 }
 
-/* With `descends`, a process that is not Python is fine as long as one below it is. */
-static bool add_tree(struct dumper *dumper, uint32_t pid, bool descends, struct error *error)
+/* A process that is not Python is fine as long as one below it is. */
+static bool add_tree(struct dumper *dumper, uint32_t pid, struct error *error)
 {
     struct vector queue = VECTOR_OF(struct process_entry);
     struct map seen = MAP_OF(uint32_t, bool);
     bool is_added = add_pid(dumper, (struct process_entry){.pid = pid}, error);
     map_insert(&seen, &pid, NULL);
-    if (descends)
-        queue_children(pid, &queue);
+    queue_children(pid, &queue);
     for (size_t i = 0; i < queue.count; i++) {
         struct process_entry entry = *(struct process_entry *)vector_at(&queue, i);
         bool is_new;
@@ -131,8 +146,9 @@ static int dump_targets(struct dumper *dumper, const struct arguments *arguments
     if (dumper->dump.options.is_core && !add_core(dumper, arguments_value(arguments, "core"), &error))
         status = error_report(&error);
     for (size_t i = 0; i < pids->count; i++) {
-        if (!add_tree(dumper, *(uint32_t *)vector_at(pids, i), arguments_has(arguments, "subprocesses"),
-                      &error))
+        uint32_t pid = *(uint32_t *)vector_at(pids, i);
+        if (arguments_has(arguments, "subprocesses") ? !add_tree(dumper, pid, &error)
+                                                     : !add_through_launchers(dumper, pid, &error))
             status = error_report(&error);
     }
     if (dumper->dump.processes.count > 0 && !print(&dumper->dump, arguments_has(arguments, "json"), &error))

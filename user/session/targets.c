@@ -119,12 +119,25 @@ static bool find_runtime(struct targets *targets, struct target *target, struct 
     return true;
 }
 
-static void attempt(struct targets *targets, struct target *target)
+/* On Windows a launcher's child stands for it, as an exec would elsewhere. 0 if there is no new one. */
+static uint32_t find_delegate(struct targets *targets, struct target *target, const struct error *error)
+{
+    if (!target->was_named || error->kind != ERROR_NOT_PYTHON || targets->options->follow_children)
+        return 0;
+    uint32_t pid = process_delegate(target->process);
+    return find_pid(targets, pid) ? 0 : pid;
+}
+
+/* Appends the uint32_t id of the target's delegate, if it has a new one. */
+static void attempt(struct targets *targets, struct target *target, struct vector *delegates)
 {
     struct error error;
     if (find_runtime(targets, target, &error))
         return;
     note_failure(targets, target, &error);
+    uint32_t delegate = find_delegate(targets, target, &error);
+    if (delegate)
+        *(uint32_t *)vector_push(delegates) = delegate;
     if (!target->runtime && !target->next_attempt_ns) {
         process_close(target->process);
         target->process = NULL;
@@ -181,6 +194,9 @@ bool targets_add_running(struct targets *targets, uint32_t pid, struct error *er
         return false;
     target->was_named = true;
     if (!await_python(targets, target, error)) {
+        uint32_t delegate = find_delegate(targets, target, error);
+        if (delegate)
+            return targets_add_running(targets, delegate, error);
         if (error->kind != ERROR_NOT_READY &&
             (error->kind != ERROR_NOT_PYTHON || !targets->options->follow_children))
             return false;
@@ -296,22 +312,33 @@ static void sweep(struct targets *targets)
         targets_add_all(targets, &ignored);
 }
 
+static void make_attempts(struct targets *targets, uint64_t now_ns)
+{
+    struct vector delegates = VECTOR_OF(uint32_t);
+    targets->next_attempt_ns = UINT64_MAX;
+    for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
+        struct target *target = target_at(&at);
+        if (target->next_attempt_ns > now_ns)
+            targets->next_attempt_ns = MIN(targets->next_attempt_ns, target->next_attempt_ns);
+        else if (target->next_attempt_ns)
+            attempt(targets, target, &delegates);
+    }
+    for (size_t i = 0; i < delegates.count; i++) {
+        struct target *delegate = add_found(targets, *(uint32_t *)vector_at(&delegates, i));
+        if (delegate)
+            delegate->was_named = true;
+    }
+    vector_free(&delegates);
+}
+
 uint64_t targets_tend(struct targets *targets, uint64_t now_ns)
 {
     if (now_ns >= targets->next_sweep_ns) {
         targets->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
         sweep(targets);
     }
-    if (now_ns >= targets->next_attempt_ns) {
-        targets->next_attempt_ns = UINT64_MAX;
-        for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
-            struct target *target = target_at(&at);
-            if (target->next_attempt_ns > now_ns)
-                targets->next_attempt_ns = MIN(targets->next_attempt_ns, target->next_attempt_ns);
-            else if (target->next_attempt_ns)
-                attempt(targets, target);
-        }
-    }
+    if (now_ns >= targets->next_attempt_ns)
+        make_attempts(targets, now_ns);
     return MIN(targets->next_attempt_ns, targets->next_sweep_ns);
 }
 

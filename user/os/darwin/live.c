@@ -127,7 +127,7 @@ static bool live_list_regions(struct process *process, struct vector *regions, s
 static uint64_t live_program_stamp(struct process *process)
 {
     struct kernel_region first;
-    if (!kernel_find_region(process->pid, 0, &first))
+    if (!kernel_find_region(process->pid, 0, &first) || live_has_exited(process))
         return 0;
     return hash_bytes(bytes_of_string(first.path)) ^ first.start;
 }
