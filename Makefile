@@ -20,7 +20,7 @@ FOLDERS_darwin := os/posix os/darwin unavailable
 FOLDERS_windows := os/windows unavailable
 LIBS_darwin := -lz
 LIBS_windows := -municode -static -lz -lntdll
-LIBS_linux := -lbpf -lelf -lz
+LIBS_linux := -lbpf -ldw -lelf -liberty -lz
 
 SOURCES = $(wildcard $(patsubst %,user/%/*.c,$(PORTABLE_FOLDERS) $(FOLDERS_$(SYSTEM))))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)

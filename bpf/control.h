@@ -12,6 +12,8 @@ struct settings {
     int32_t cgroup_hierarchy;
     uint32_t pid_namespace; /* the inode of pyebpf's own; 0 if that is the initial one */
     uint32_t follow_all;
+    uint32_t native;
+    uint32_t kernel;
     uint32_t required_flags; /* the enum sample_flag bits without which a sample is not wanted */
     uint32_t timer_block;    /* one interrupt in every so many is skipped: see user/backend/bpf/timers.h */
     uint32_t wake_at;        /* the bytes waiting in the ring buffer that are worth waking the reader for */

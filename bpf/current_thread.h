@@ -31,6 +31,11 @@ static __always_inline struct code_slot *walk_code_slot(struct walk *walk, uint6
     return &code_slots[index];
 }
 
+static __always_inline bool walk_marks_runs(struct walk *walk)
+{
+    return settings.native;
+}
+
 /* The thread is interrupted, so its frames hold still. */
 static __always_inline bool walk_accepts_frame(struct walk *walk, const uint8_t *bytes)
 {

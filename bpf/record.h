@@ -43,6 +43,9 @@ enum frame_kind {
     FRAME_SEGMENT_END,
     /* In gil-wait mode: the segments before it are the waiter's, and any after it are the holder's. */
     FRAME_GIL_HOLDER,
+    /* With SAMPLE_HAS_NATIVE, from 3.11: C called the frames before it. `address` is their entry frame's. */
+    FRAME_RUN_END,
+    FRAME_NATIVE, /* made in userspace: `identity` is a native or kernel frame, see user/native/native.h */
 };
 
 enum segment_flag {
@@ -67,6 +70,7 @@ enum sample_flag {
     SAMPLE_BLOCKED = 1 << 2,      /* off the CPU, waiting for something else */
     SAMPLE_RUNNABLE = 1 << 3,     /* off the CPU, waiting for one */
     SAMPLE_IN_EXCEPTION = 1 << 4, /* only looked for in that mode */
+    SAMPLE_HAS_NATIVE = 1 << 8,   /* a struct native_record follows the frames */
 };
 
 /* Followed by `frame_count` frame_records, leaf first. */

@@ -1,5 +1,6 @@
 /* The kernel programs. This file holds the one that a timer runs on every CPU. */
 #include "bpf/current_thread.h"
+#include "bpf/native.h"
 #include "bpf/processes.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -51,6 +52,6 @@ int on_timer(void *context)
     if (result == WALK_NOT_STARTED)
         report_if_changed(pid, process);
     else if (walk)
-        send_sample(walk, result);
+        send_sample(walk, add_native(context, ref, walk, result));
     return 0;
 }

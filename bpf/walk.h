@@ -13,6 +13,7 @@ WALK_INLINE void walk_begin(struct walk *walk)
     walk->sample.header.kind = RECORD_SAMPLE;
     walk->sample.flags = 0;
     walk->sample.frame_count = 0;
+    walk->native_size = 0;
     walk->result = WALK_NO_FRAMES;
 }
 
@@ -117,7 +118,7 @@ WALK_FUNCTION int walk_state(walk_ref ref)
 
     /* A chain that breaks at once was caught changing; one that breaks later lies in absent memory. */
     uint32_t count = walk->sample.frame_count - first;
-    if (walk->segment_flags & SEGMENT_BROKEN && count <= 1) {
+    if (walk->segment_flags & SEGMENT_BROKEN && count <= 1U + walk_marks_runs(walk)) {
         walk->result = count ? WALK_TORN : WALK_UNREADABLE;
         return true;
     }
@@ -139,7 +140,8 @@ WALK_INLINE enum walk_result walk_outcome(const struct walk *walk)
 WALK_INLINE uint64_t sample_size(const struct walk *walk)
 {
     return sizeof(walk->sample) +
-           at_most(walk->sample.frame_count, SAMPLE_MAX_FRAMES) * sizeof(walk->frames[0]);
+           at_most(walk->sample.frame_count * sizeof(walk->frames[0]) + walk->native_size,
+                   sizeof(walk->frames) + sizeof(struct native_record));
 }
 
 /* Starts a pass over every thread state of every interpreter. The main interpreter comes last. */

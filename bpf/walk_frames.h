@@ -66,6 +66,19 @@ WALK_INLINE bool end_chain(struct walk *walk, uint32_t segment_flag)
     return false;
 }
 
+/* Tells where native frames belong among the Python ones. A run with no frames is left out. */
+WALK_FUNCTION int end_run(walk_ref ref, uint64_t entry_frame)
+{
+    struct walk *walk = walk_of(ref);
+    uint64_t index = walk ? opaque(walk->sample.frame_count) : SAMPLE_MAX_FRAMES;
+    uint64_t last = opaque(index - 1);
+    if (!walk || last >= SAMPLE_MAX_FRAMES - 2 || frame_kind_of(&walk->frames[last]) > FRAME_GENERATOR_CODE)
+        return 0;
+    walk->frames[last + 1] = (struct frame_record){entry_frame, 0, FRAME_RUN_END << FRAME_KIND_SHIFT};
+    walk->sample.frame_count = index + 1;
+    return 0;
+}
+
 /* Records the frame at `walk->frame` and moves to its caller. False once the chain is over. */
 WALK_INLINE bool visit_frame(walk_ref ref, struct walk *walk)
 {
@@ -84,6 +97,8 @@ WALK_INLINE bool visit_frame(walk_ref ref, struct walk *walk)
         if (owner >= FRAME_OWNER_FIRST_ENTRY) {
             if (!walk->entry)
                 walk->entry = frame;
+            if (walk_marks_runs(walk))
+                end_run(ref, frame);
             return true;
         }
         if (owner == FRAME_OWNER_THREAD)
@@ -100,6 +115,8 @@ WALK_INLINE bool visit_frame(walk_ref ref, struct walk *walk)
     record->value =
         (owner & FRAME_OWNER_GENERATOR) << FRAME_KIND_SHIFT | instruction_offset(ref, walk, bytes, code);
     record->identity = code_identity(ref, walk, code);
+    if (walk_marks_runs(walk) && is_present(layout->is_entry) && FRAME_U8(bytes, layout->is_entry))
+        end_run(ref, 0);
     return true;
 }
 

@@ -9,12 +9,14 @@
  *   walk_read(walk, to, size, address) reads the target; all or nothing
  *   walk_emit(walk, record, size)      sends a record; false if there was no room
  *   walk_code_slot(walk, index)        one of CODE_SLOT_COUNT struct code_slot, or NULL
+ *   walk_marks_runs(walk)              whether FRAME_RUN_END records are wanted
  *   walk_accepts_frame(walk, bytes)    sees each frame before it is recorded; false if it is torn
  *
  * The kernel allows calls 8 deep with 512 bytes of stack between them, which decides what is inlined. */
 #pragma once
 
 #include "bpf/layout.h"
+#include "bpf/native_record.h"
 #include "bpf/record.h"
 
 #define WALK_PAGE_SIZE 4096
@@ -76,6 +78,7 @@ struct walk {
     uint64_t last_filename;
     uint64_t last_filename_digest;
 
+    uint64_t native_size; /* of what follows the sample's frames */
     uint64_t word;
     uint8_t state_bytes[LAYOUT_MAX_THREAD_READ];
     uint8_t code_bytes[LAYOUT_MAX_CODE_READ];
@@ -89,4 +92,5 @@ struct walk {
     /* The caller fills in the header, the time and the tid. */
     struct sample_record sample;
     struct frame_record frames[SAMPLE_MAX_FRAMES];
+    uint8_t native_room[sizeof(struct native_record) + WALK_PAGE_SIZE];
 };

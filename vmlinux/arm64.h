@@ -11,4 +11,5 @@ struct pt_regs {
     __u64 sp;
 };
 
+#define USER_REGISTERS_SIZE (34 * 8)
 #define THREAD_POINTER thread.uw.tp_value

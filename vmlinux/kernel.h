@@ -98,6 +98,7 @@ struct signal_struct {
 
 struct mm_struct {
     unsigned long exec_vm;
+    unsigned long start_stack;
 };
 
 struct task_struct {

@@ -9,4 +9,5 @@ struct pt_regs {
     unsigned long sp;
 };
 
+#define USER_REGISTERS_SIZE (21 * 8)
 #define THREAD_POINTER thread.fsbase

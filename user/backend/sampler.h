@@ -17,6 +17,7 @@ struct sampler_options {
     const struct cgroup *cgroup; /* with follow_all: only the processes in it; or NULL */
     bool blocking;
     bool native;
+    bool native_plumbing; /* see struct native_options */
     bool kernel;
     bool async;
     bool allow_unsafe_kernel;

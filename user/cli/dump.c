@@ -124,6 +124,8 @@ static bool check_usage(const struct arguments *arguments, size_t pid_count, str
     }
     if (has_core && arguments_has(arguments, "subprocesses"))
         return fail(error, ERROR_USAGE, "a core file holds one process, so --subprocesses cannot apply");
+    if (has_core && arguments_has(arguments, "native"))
+        return fail(error, ERROR_USAGE, "--native needs a live process, and not a core file");
     if (arguments_has(arguments, "blocking") && arguments_has(arguments, "nonblocking"))
         return fail(error, ERROR_USAGE, "--blocking and --nonblocking contradict each other");
     return true;
@@ -156,18 +158,30 @@ static int dump_targets(struct dumper *dumper, const struct arguments *arguments
     return status;
 }
 
+static bool prepare_native(const struct arguments *arguments, struct native **native, struct error *error)
+{
+    if (!arguments_has(arguments, "native"))
+        return true;
+    *native = native_create(&(struct native_options){.user = true, .log = arguments_log(arguments)}, error);
+    return *native != NULL;
+}
+
 static int run_dump(const struct arguments *arguments)
 {
     struct error error;
     struct vector pids = VECTOR_OF(uint32_t);
-    if (!arguments_pids(arguments, &pids, &error) || !check_usage(arguments, pids.count, &error)) {
+    struct native *native = NULL;
+    if (!arguments_pids(arguments, &pids, &error) || !check_usage(arguments, pids.count, &error) ||
+        !prepare_native(arguments, &native, &error)) {
         vector_free(&pids);
         return error_report(&error);
     }
     struct dumper dumper = {
         .dump = dump_make((struct dump_options){
             .locals = arguments_has(arguments, "locals"),
-            .blocking = arguments_has(arguments, "blocking"),
+            .blocking =
+                arguments_has(arguments, "blocking") || (native && !arguments_has(arguments, "nonblocking")),
+            .native = native,
             .full_filenames = arguments_has(arguments, "full-filenames"),
             .is_core = arguments_has(arguments, "core"),
         }),
@@ -175,6 +189,7 @@ static int run_dump(const struct arguments *arguments)
         .log = arguments_log(arguments),
     };
     int status = dump_targets(&dumper, arguments, &pids);
+    native_destroy(native);
     locator_destroy(dumper.locator);
     dump_free(&dumper.dump);
     vector_free(&pids);
@@ -194,6 +209,9 @@ static const struct option_spec options[] = {
      .help = "Dump the process in this ELF core file"},
     {.name = "subprocesses", .letter = 's', .help = "Also dump the Python processes below it"},
     {.name = "locals", .letter = 'l', .help = "Show each frame's arguments and local variables"},
+    {.name = "native",
+     .letter = 'n',
+     .help = "Show native frames too; pauses the process, unless --nonblocking"},
     {.name = "json", .letter = 'j', .help = "Print JSON: one object for each thread"},
     {.name = "full-filenames", .help = "Show whole paths, not just the part from the package on"},
     {.name = "blocking", .help = "Pause the process, to see all threads at one moment"},

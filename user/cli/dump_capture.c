@@ -23,8 +23,9 @@ struct capture {
     const struct python_runtime *runtime;
     struct stack_reader *reader;
     struct code_table codes;
-    struct map short_filenames; /* from one of the dump's strings to its suffix */
-    struct map thread_names;    /* from a uint64_t thread id to one of the dump's strings */
+    struct map short_filenames;    /* from one of the dump's strings to its suffix */
+    struct map thread_names;       /* from a uint64_t thread id to one of the dump's strings */
+    struct vector frame_addresses; /* uint64_t: of the Python frames still to be added, the next one last */
 };
 
 static void add_code(void *context, const struct code_record *record, size_t size)
@@ -93,18 +94,63 @@ static void add_frame(struct capture *capture, struct dump_thread *thread, const
     *(struct dump_frame *)vector_push(&thread->frames) = frame;
 }
 
-static void add_segment(struct capture *capture, struct dump_thread *thread,
-                        const struct stack_reading *reading, const struct stack_segment *segment)
+static void add_native_frame(struct capture *capture, struct dump_thread *thread,
+                             const struct frame_record *record)
 {
-    const struct frame_record *all = (const void *)(reading->sample + 1);
-    size_t index = 0;
-    for (const struct frame_record *earlier = all; earlier < segment->frames; earlier++)
-        index += frame_kind_of(earlier) != FRAME_SEGMENT_END;
+    struct dump *dump = capture->dump;
+    const struct profile *names;
+    const struct profile_frame *frame = native_frame_of(dump->options.native, record, &names);
+    dump->frame_count++;
+    *(struct dump_frame *)vector_push(&thread->frames) = (struct dump_frame){
+        .name = dump_string(dump, profile_string(names, frame->name)),
+        .filename = dump_string(dump, profile_string(names, frame->file)),
+        .short_filename = dump_string(dump, profile_string(names, frame->short_file)),
+        .module = frame->library ? dump_string(dump, profile_string(names, frame->library)) : NULL,
+        .line = frame->line,
+    };
+}
 
+static bool is_python_frame(const struct frame_record *record)
+{
+    return frame_kind_of(record) <= FRAME_GENERATOR_CODE;
+}
+
+/* The reading has them in the order of the walk, and they are wanted in that of the segments. */
+static void queue_frame_addresses(struct capture *capture, const struct stack_reading *reading)
+{
+    struct stack_segment segments[STACK_MAX_SEGMENTS];
+    size_t count = stack_split(stack_frames_of(reading->sample, reading->size), segments);
+    capture->frame_addresses.count = 0;
+    for (size_t i = count; i-- > 0;) {
+        const struct frame_record *end = segments[i].frames + segments[i].count;
+        size_t index = 0;
+        for (const struct frame_record *earlier = (const void *)(reading->sample + 1); earlier < end;
+             earlier++)
+            index += is_python_frame(earlier);
+        for (const struct frame_record *frame = end; frame-- > segments[i].frames;)
+            if (is_python_frame(frame))
+                *(uint64_t *)vector_push(&capture->frame_addresses) =
+                    --index < reading->frame_address_count ? reading->frame_addresses[index] : 0;
+    }
+}
+
+static uint64_t take_frame_address(struct capture *capture)
+{
+    struct vector *queue = &capture->frame_addresses;
+    return queue->count ? *(uint64_t *)vector_at(queue, --queue->count) : 0;
+}
+
+static void add_segment(struct capture *capture, struct dump_thread *thread,
+                        const struct stack_segment *segment)
+{
     size_t added = 0;
-    for (; added < segment->count && has_room(capture->dump); added++, index++)
-        add_frame(capture, thread, &segment->frames[added],
-                  index < reading->frame_address_count ? reading->frame_addresses[index] : 0);
+    for (; added < segment->count && has_room(capture->dump); added++) {
+        const struct frame_record *record = &segment->frames[added];
+        if (is_python_frame(record))
+            add_frame(capture, thread, record, take_frame_address(capture));
+        else
+            add_native_frame(capture, thread, record);
+    }
     if (added < segment->count || segment->flags & SEGMENT_TRUNCATED)
         add_marker(capture, thread, "[truncated]");
     else if (segment->flags & SEGMENT_BROKEN)
@@ -134,11 +180,16 @@ static void add_stack(struct capture *capture, struct python_thread *source, str
     if (options->is_core || !thread->tid)
         thread->is_active = thread->owns_gil;
 
+    queue_frame_addresses(capture, &reading);
+    struct woven_sample woven = {reading.sample, reading.size, false};
+    if (options->native)
+        woven =
+            native_weave(options->native, capture->process, capture->runtime, reading.sample, reading.size);
     struct stack_segment segments[STACK_MAX_SEGMENTS];
-    size_t count = stack_split(stack_frames_of(reading.sample, reading.size), segments);
+    size_t count = stack_split(stack_frames_of(woven.record, woven.size), segments);
     thread->interpreter = count ? segments[0].interpreter : 0;
     for (size_t i = 0; i < count; i++)
-        add_segment(capture, thread, &reading, &segments[i]);
+        add_segment(capture, thread, &segments[i]);
 }
 
 static bool add_threads(struct capture *capture, const struct thread_table *table, struct vector *threads,
@@ -188,7 +239,7 @@ static bool capture_process(struct capture *capture, struct dump_process *result
     python_visit_thread_names(process, capture->runtime, add_thread_name, capture);
 
     stack_reader_select(capture->reader, process, capture->runtime,
-                        (struct record_header){.pid = result->pid}, 1);
+                        (struct record_header){.pid = result->pid, .incarnation = result->pid}, 1);
     struct thread_table table = thread_table_make();
     stack_reader_find_threads(capture->reader, &table, (struct thread_farewell){0});
     bool is_whole = add_threads(capture, &table, &result->threads, error);
@@ -210,10 +261,13 @@ bool dump_capture(struct dump *dump, struct process *process, const struct pytho
         .process = process,
         .runtime = runtime,
         .codes = code_table_make(),
+        .frame_addresses = VECTOR_OF(uint64_t),
         .short_filenames = MAP_OF(const char *, const char *),
         .thread_names = MAP_OF(uint64_t, const char *),
     };
     capture.reader = stack_reader_create((struct code_sink){add_code, &capture}, false);
+    if (dump->options.native)
+        stack_reader_want_native(capture.reader);
     struct dump_process result = {
         .pid = process_id(process),
         .parent_pid = parent_pid,
@@ -229,5 +283,6 @@ bool dump_capture(struct dump *dump, struct process *process, const struct pytho
     code_table_free(&capture.codes);
     map_free(&capture.short_filenames);
     map_free(&capture.thread_names);
+    vector_free(&capture.frame_addresses);
     return is_captured;
 }

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/intern.h"
+#include "native/native.h"
 #include "python/locate.h"
 
 /* Every string here is valid UTF-8, and belongs to the dump. */
@@ -50,6 +51,7 @@ struct dump_options {
     bool blocking;
     bool full_filenames;
     bool is_core;
+    struct native *native; /* or NULL */
 };
 
 struct dump {

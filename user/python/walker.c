@@ -37,6 +37,11 @@ static struct code_slot *walk_code_slot(struct walk *walk, size_t index)
     return &((struct walker *)walk)->code_slots[index];
 }
 
+static bool walk_marks_runs(struct walk *walk)
+{
+    return walk->wanted_flags & SAMPLE_HAS_NATIVE;
+}
+
 static bool walk_accepts_frame(struct walk *walk, const uint8_t *bytes)
 {
     const struct walker_hooks *hooks = &((struct walker *)walk)->hooks;
@@ -67,6 +72,11 @@ void walker_select(struct walker *walker, const struct python_runtime *runtime, 
 void walker_want_exceptions(struct walker *walker)
 {
     walker->walk.wanted_flags |= SAMPLE_IN_EXCEPTION;
+}
+
+void walker_want_runs(struct walker *walker)
+{
+    walker->walk.wanted_flags |= SAMPLE_HAS_NATIVE;
 }
 
 static uint64_t state_native_thread_id(const struct walk *walk)

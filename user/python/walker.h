@@ -37,6 +37,8 @@ void walker_select(struct walker *walker, const struct python_runtime *runtime, 
                    uint64_t code_salt);
 /* Also finds out whether each thread is handling an exception. */
 void walker_want_exceptions(struct walker *walker);
+/* Also adds FRAME_RUN_END records, for a caller that will add SAMPLE_HAS_NATIVE. */
+void walker_want_runs(struct walker *walker);
 
 /* Appends a struct walker_state for each thread state of each interpreter. */
 void walker_list_states(struct walker *walker, struct vector *states);

@@ -35,6 +35,7 @@ void resolver_free(struct resolver *resolver)
 {
     profile_destroy(resolver->profile);
     frame_namer_destroy(resolver->namer);
+    native_destroy(resolver->native);
 }
 
 static void push_marker(struct descent *descent, const char *name)
@@ -49,7 +50,10 @@ static bool push_uncached_frame(struct descent *descent, const struct frame_reco
     struct profile *profile = descent->resolver->profile;
     const uint32_t *cached = map_find(&descent->cache->frames, raw);
     uint32_t frame = cached ? *cached : 0;
-    if (!cached && !frame_namer_name(descent->resolver->namer, descent->target, raw, profile, &frame)) {
+    if (!cached && frame_kind_of(raw) == FRAME_NATIVE) {
+        frame = native_add_frame(descent->resolver->native, raw, profile);
+    } else if (!cached &&
+               !frame_namer_name(descent->resolver->namer, descent->target, raw, profile, &frame)) {
         descent->has_unknown_frame = true;
         push_marker(descent, "[unknown]");
         return false;
@@ -160,6 +164,13 @@ void resolver_add(struct resolver *resolver, struct target *target, const struct
                   size_t size)
 {
     struct profile_info *info = &resolver->profile->info;
+    if (sample->flags & SAMPLE_HAS_NATIVE) {
+        struct woven_sample woven =
+            native_weave(resolver->native, target_process(target, NULL), target->runtime, sample, size);
+        info->losses[LOSS_NATIVE_UNWIND] += woven.lacks_frames ? sample->ticks : 0;
+        sample = woven.record;
+        size = woven.size;
+    }
     struct stack_cache *cache = stack_cache_renew(&target->stacks, resolver->generation);
     struct cached_thread *thread = stack_cache_thread(cache, sample->tid);
     struct descent descent = {

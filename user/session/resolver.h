@@ -1,6 +1,7 @@
 /* Turns raw samples into the stacks and labels of a profile. */
 #pragma once
 
+#include "native/native.h"
 #include "session/frames.h"
 
 struct resolver {
@@ -9,6 +10,7 @@ struct resolver {
     uint64_t generation;     /* counts the profiles */
     bool wants_thread_names;
     struct frame_namer *namer;
+    struct native *native; /* owned; NULL without --native and --kernel */
 };
 
 /* Begins an empty profile. The caller has taken or destroyed the one before. */

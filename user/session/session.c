@@ -119,10 +119,21 @@ static bool add_targets(struct session *session, struct error *error)
     return true;
 }
 
+static bool prepare_native(struct session *session, struct error *error)
+{
+    const struct sampler_options *options = &session->options.sampling;
+    if (!options->native && !options->kernel)
+        return true;
+    session->resolver.native = native_create(
+        &(struct native_options){options->native, options->kernel, options->native_plumbing, options->log},
+        error);
+    return session->resolver.native != NULL;
+}
+
 static bool start(struct session *session, struct error *error)
 {
     const struct session_target *target = &session->options.target;
-    if (!choose_scope(session, error) || !check_pids(target, error))
+    if (!choose_scope(session, error) || !check_pids(target, error) || !prepare_native(session, error))
         return false;
     if (target->launch.argv) {
         session->child = child_create(&target->launch, error);

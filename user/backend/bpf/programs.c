@@ -12,6 +12,8 @@
 #define LARGEST_RING (32U << 20)
 /* A tenth of a second of samples of 50 frames, for each sample a second. */
 #define RING_BYTES_PER_HERTZ 100
+/* How much larger a sample is with its copy of the C stack. */
+#define NATIVE_SAMPLE_FACTOR 16
 
 PRINTF_LIKE(2, 0)
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -38,12 +40,14 @@ static uint32_t own_pid_namespace(void)
 static void configure(struct sampler_bpf *programs, const struct sampler_options *options)
 {
     int cpu_count = MAX(libbpf_num_possible_cpus(), 1);
-    uint32_t ring_bytes = ring_size(options->rate, cpu_count);
+    uint32_t ring_bytes = ring_size(options->rate * (options->native ? NATIVE_SAMPLE_FACTOR : 1), cpu_count);
     programs->rodata->settings = (struct settings){
         .cgroup_id = options->cgroup ? cgroup_id(options->cgroup) : 0,
         .cgroup_hierarchy = options->cgroup ? cgroup_hierarchy(options->cgroup) : 0,
         .pid_namespace = own_pid_namespace(),
         .follow_all = options->follow_all,
+        .native = options->native,
+        .kernel = options->kernel,
         .required_flags = options->mode == MODE_GIL         ? SAMPLE_HOLDS_GIL
                           : options->mode == MODE_EXCEPTION ? SAMPLE_IN_EXCEPTION
                                                             : 0,

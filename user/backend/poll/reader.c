@@ -4,6 +4,7 @@
 
 #include "backend/poll/chain.h"
 #include "base/alloc.h"
+#include "native/native.h"
 
 #define MAX_ATTEMPTS 6
 
@@ -16,6 +17,8 @@ struct stack_reader {
     bool reads_snapshot;
     struct vector states;          /* struct walker_state */
     struct vector frame_addresses; /* uint64_t */
+    bool wants_native;
+    struct buffer with_native;
 };
 
 static bool read_target(void *context, uint64_t address, void *data, size_t size)
@@ -61,7 +64,14 @@ void stack_reader_destroy(struct stack_reader *reader)
     snapshot_free(&reader->snapshot);
     vector_free(&reader->states);
     vector_free(&reader->frame_addresses);
+    buffer_free(&reader->with_native);
     free(reader);
+}
+
+void stack_reader_want_native(struct stack_reader *reader)
+{
+    reader->wants_native = true;
+    walker_want_runs(reader->walker);
 }
 
 void stack_reader_select(struct stack_reader *reader, struct process *process,
@@ -102,8 +112,9 @@ static bool is_flawless(const struct sample_record *sample)
 {
     const struct frame_record *frames = (const void *)(sample + 1);
     for (const struct frame_record *frame = frames; frame < frames + sample->frame_count; frame++) {
-        if (frame_kind_of(frame) == FRAME_SEGMENT_END ? frame_value_of(frame) & SEGMENT_BROKEN
-                                                      : !frame->identity)
+        if (frame_kind_of(frame) == FRAME_SEGMENT_END
+                ? frame_value_of(frame) & SEGMENT_BROKEN
+                : frame_kind_of(frame) != FRAME_RUN_END && !frame->identity)
             return false;
     }
     return true;
@@ -128,6 +139,12 @@ enum walk_result stack_reader_read(struct stack_reader *reader, struct python_th
         reading->frame_address_count = reader->frame_addresses.count;
         if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reading->sample)))
             break;
+    }
+    if (result == WALK_DONE && reader->wants_native) {
+        native_capture(reader->process, thread->identity.tid, reading->sample, reading->size,
+                       &reader->with_native);
+        reading->sample = (struct sample_record *)reader->with_native.data;
+        reading->size = reader->with_native.size;
     }
     return result;
 }

@@ -13,6 +13,9 @@ struct stack_reader;
 struct stack_reader *stack_reader_create(struct code_sink sink, bool wants_exceptions);
 void stack_reader_destroy(struct stack_reader *reader);
 
+/* From now on, samples have SAMPLE_HAS_NATIVE. */
+void stack_reader_want_native(struct stack_reader *reader);
+
 /* As walker_select. The process and the runtime must last until the next call. */
 void stack_reader_select(struct stack_reader *reader, struct process *process,
                          const struct python_runtime *runtime, struct record_header header,
@@ -25,7 +28,7 @@ bool stack_reader_find_threads(struct stack_reader *reader, struct thread_table 
 struct stack_reading {
     struct sample_record *sample; /* whole but for its time and ticks */
     size_t size;
-    const uint64_t *frame_addresses; /* one for each of the sample's frames that is not a segment's end */
+    const uint64_t *frame_addresses; /* one for each of the sample's frames of Python code */
     size_t frame_address_count;
 };
 

@@ -168,10 +168,12 @@ static bool check_options(const struct sampler_options *options, struct error *e
         fail(error, ERROR_UNSUPPORTED, "--kernel needs the BPF backend: only the kernel sees its own stacks");
         return error_remedy(error, "Run pyebpf doctor to see what that takes, or leave out --kernel.");
     }
-    if (options->native) {
+    if (options->native && !options->blocking) {
         fail(error, ERROR_UNSUPPORTED,
-             "--native needs the BPF backend: a running thread's registers cannot be read from outside");
-        return error_remedy(error, "Run pyebpf doctor to see what that takes, or leave out --native.");
+             "--native needs the BPF backend or --blocking: a running thread's registers cannot be read from "
+             "outside");
+        return error_remedy(
+            error, "Run pyebpf doctor to see what BPF takes, add --blocking, or leave out --native.");
     }
     if (options->mode == MODE_GIL_WAIT)
         return fail(error, ERROR_UNSUPPORTED, "--mode gil-wait needs the BPF backend");
@@ -195,6 +197,8 @@ struct sampler *poll_sampler_create(const struct sampler_options *options, struc
     poll->sampling = (struct sampling){.options = *options, .sink = sink, .period_ns = poll->clock.period_ns};
     poll->sampling.reader = stack_reader_create((struct code_sink){deliver_code, &poll->sampling.sink},
                                                 options->mode == MODE_EXCEPTION);
+    if (options->native)
+        stack_reader_want_native(poll->sampling.reader);
     watchlist_init(&poll->watchlist, &poll->sampling);
     return &poll->base;
 }

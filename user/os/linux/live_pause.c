@@ -3,6 +3,7 @@
  *
  * The tracer is a thread that lasts for one pause. Its exit also releases what PTRACE_DETACH cannot: threads
  * that died meanwhile, and those in an uninterruptible sleep, which have yet to stop. */
+#include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +19,7 @@
 #include "os/clock.h"
 #include "os/linux/live.h"
 #include "os/linux/procfs.h"
+#include "os/linux/registers.h"
 
 #define POLL_NS (20 * NS_PER_US)
 /* After this, a thread that has not stopped is looked at. */
@@ -24,6 +27,13 @@
 #define GIVE_UP_NS NS_PER_SECOND
 /* Each finds the threads that were started during the one before. */
 #define MAX_PASSES 16
+
+/* Only the tracer may ask for registers, so it is woken to do that. */
+struct register_request {
+    uint32_t tid;
+    struct iovec words;
+    bool was_read;
+};
 
 struct pause {
     uint32_t pid;
@@ -33,6 +43,7 @@ struct pause {
     sigset_t caller_mask;
     struct map tracees; /* from uint32_t tid to the int signal that it was about to take */
     int cause;          /* an errno, or 0 */
+    struct register_request *request;
 };
 
 static bool is_runnable(uint32_t pid, uint32_t tid)
@@ -114,7 +125,11 @@ static void *trace(void *argument)
     for (int pass = 0; pass < MAX_PASSES && stop_new_threads(pause); pass++)
         continue;
     sem_post(&pause->stopped);
-    await(&pause->resume);
+    for (await(&pause->resume); pause->request; await(&pause->resume)) {
+        struct register_request *request = pause->request;
+        request->was_read = ptrace(PTRACE_GETREGSET, request->tid, (void *)NT_PRSTATUS, &request->words) == 0;
+        sem_post(&pause->stopped);
+    }
     for (struct map_entry at = {0}; map_next(&pause->tracees, &at);) {
         intptr_t signal = *(int *)at.value;
         if (signal >= 0)
@@ -172,6 +187,19 @@ bool live_pause(struct process *process, struct error *error)
     }
     errno = cause;
     return live_fail(live, "pause", error);
+}
+
+bool process_thread_registers(struct process *process, uint64_t tid, uint64_t *words, size_t count)
+{
+    struct pause *pause = process->operations->pause == live_pause ? live_of(process)->pause : NULL;
+    if (!pause)
+        return false;
+    struct register_request request = {(uint32_t)tid, {words, count * sizeof(*words)}, false};
+    pause->request = &request;
+    sem_post(&pause->resume);
+    await(&pause->stopped);
+    pause->request = NULL;
+    return request.was_read;
 }
 
 void live_resume(struct process *process)

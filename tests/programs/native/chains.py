@@ -1,0 +1,87 @@
+"""Usage: chains.py LIBRARY SCENE [ARGUMENT]. Repeats one scene with chains.c. Runs on every version."""
+
+import ctypes
+import os
+import sys
+import threading
+
+
+def nested():
+    library.call_back(ctypes.py_object(first))
+
+
+def first():
+    second()
+
+
+def second():
+    for _ in generator():
+        pass
+
+
+def generator():
+    library.call_back(ctypes.py_object(third))
+    yield
+
+
+def third():
+    sorted([0], key=fourth)
+
+
+def fourth(_):
+    library.chain_outer()
+
+
+def plain():
+    getattr(library, sys.argv[3])(100)
+
+
+def called_back():
+    library.call_back(ctypes.py_object(plain))
+
+
+def deep(depth=300):
+    if depth:
+        library.call_back(ctypes.py_object(lambda: deep(depth - 1)))
+    else:
+        for _ in range(100):
+            library.chain_outer()
+
+
+def in_thread():
+    thread = threading.Thread(target=repeat, args=(nested,))
+    thread.start()
+    thread.join()
+
+
+def pool():
+    library.start_pool_thread()
+    os.read(0, 1)
+
+
+def blocked():
+    ctypes.CDLL(sys.argv[1]).block_in_read(0)
+
+
+def late():
+    """Loads the library named on each line of input, runs it, and unloads it."""
+    import _ctypes
+
+    loaded = ctypes.CDLL(sys.stdin.readline().strip())
+    while os.times()[0] < late.until:
+        loaded.chain_outer()
+    late.until += 0.3
+    _ctypes.dlclose(loaded._handle)
+    os.write(1, b"unloaded\n")
+
+
+def repeat(scene):
+    while True:
+        scene()
+
+
+late.until = 0.4
+sys.setrecursionlimit(10000)
+library = ctypes.PyDLL(sys.argv[1])
+os.write(1, b"ready\n")
+repeat(globals()[sys.argv[2]])

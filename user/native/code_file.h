@@ -1,0 +1,38 @@
+/* One file of machine code, with all that has been learned about it. Shared by the processes that map it.
+ *
+ * Tables, symbols and lines are each read when first needed, and each instruction is looked up once. */
+#pragma once
+
+#include "native/rules.h"
+#include "os/process.h"
+#include "profile/profile.h"
+
+/* An instruction. For a caller, the last byte of its call. */
+struct code_site {
+    struct unwind_rule rule;
+    uint64_t offset;            /* in the file */
+    uint64_t address;           /* at link time */
+    struct code_range function; /* by the call-frame information; of size 0 if unknown */
+    uint32_t frame;             /* its id among the names, plus one; 0 until it has been named */
+    bool follows_call;          /* the next instruction can be returned to */
+    bool calls_evaluator;       /* it has been seen to call the interpreter's loop */
+    bool is_cython_wrapper;     /* this and the next are set when it is named */
+    bool is_cython_helper;
+};
+
+struct code_file;
+
+/* Takes over the descriptor. With -1 or a file that makes no sense, its frames are still told by offset.
+ * `process` is asked for a separate debug file, and is not kept. */
+struct code_file *code_file_open(int fd, const char *path, struct process *process);
+void code_file_close(struct code_file *file);
+
+/* Valid as long as the file. */
+struct code_site *code_file_site(struct code_file *file, uint64_t offset);
+size_t code_file_site_count(const struct code_file *file);
+/* The id in `names` of the site's frame. `names` must be the same profile each time. */
+uint32_t code_file_name_site(struct code_file *file, struct code_site *site, struct profile *names);
+
+/* Where the file's copy of CPython's evaluation loop starts; 0 if that is not known. */
+uint64_t code_file_evaluator(struct code_file *file);
+void code_file_set_evaluator(struct code_file *file, uint64_t address);

@@ -1,0 +1,31 @@
+/* An ELF file for this CPU, as the readers of unwind tables, symbols and lines share it.
+ *
+ * It is read and never mapped: a mapped file that is cut short would end pyebpf with SIGBUS. */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/bytes.h"
+#include "base/vector.h"
+
+#define BUILD_ID_MAX_SIZE 64
+
+struct elf_file {
+    int fd;
+    Elf *elf;
+    struct vector segments;                   /* GElf_Phdr */
+    char build_id[2 * BUILD_ID_MAX_SIZE + 1]; /* in hex; "" if it has none */
+};
+
+/* Takes over the descriptor, which may be -1. NULL if this is no such file. */
+struct elf_file *elf_file_open(int fd);
+/* Accepts NULL. */
+void elf_file_close(struct elf_file *file);
+
+/* The loaded segment whose bytes in the file include this link-time address, or NULL. */
+const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);
+/* All or nothing. */
+bool elf_file_read(const struct elf_file *file, uint64_t address, void *data, size_t size);
+
+/* Fills `hex` as `build_id` is filled. */
+void build_id_format(struct bytes id, char hex[2 * BUILD_ID_MAX_SIZE + 1]);

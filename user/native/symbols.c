@@ -1,0 +1,99 @@
+#include "native/symbols.h"
+
+#include "native/sorted.h"
+
+#define MAX_SECTION_SIZE (256U << 20)
+
+/* Prefers `read` to `__read` and `__GI___libc_read`. */
+static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
+{
+    uint32_t is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+    uint32_t underscores = (name[0] == '_') + (name[0] == '_' && name[1] == '_');
+    return (uint32_t)!symbol->st_size << 12 | is_local << 11 | underscores << 8 |
+           (uint32_t)strnlen(name, 255);
+}
+
+static Elf_Data *read_section(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (!section || !gelf_getshdr(section, &header) || header.sh_size > MAX_SECTION_SIZE ||
+        header.sh_flags & SHF_COMPRESSED)
+        return NULL;
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+static void add_table(struct vector *symbols, const struct elf_file *file, uint32_t type)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    do
+        section = elf_nextscn(file->elf, section);
+    while (section && (!gelf_getshdr(section, &header) || header.sh_type != type));
+    Elf_Data *table = read_section(section);
+    Elf_Data *names = table ? read_section(elf_getscn(file->elf, header.sh_link)) : NULL;
+    if (!names || ((const char *)names->d_buf)[names->d_size - 1] != '\0')
+        return;
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(table, i, &symbol); i++) {
+        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
+            symbol.st_name >= names->d_size)
+            continue;
+        const char *name = (const char *)names->d_buf + symbol.st_name;
+        if (*name)
+            *(struct symbol *)vector_push(symbols) =
+                (struct symbol){{symbol.st_value, symbol.st_size}, name, rank_of(&symbol, name)};
+    }
+}
+
+void symbols_add(struct vector *symbols, const struct elf_file *file)
+{
+    if (!file)
+        return;
+    add_table(symbols, file, SHT_SYMTAB);
+    add_table(symbols, file, SHT_DYNSYM);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    if (a->range.start != b->range.start)
+        return a->range.start < b->range.start ? -1 : 1;
+    return a->rank != b->rank ? (a->rank < b->rank ? -1 : 1) : strncmp(a->name, b->name, 255);
+}
+
+void symbols_sort(struct vector *symbols)
+{
+    vector_sort(symbols, compare_symbols);
+    struct symbol *items = symbols->items;
+    size_t kept = 0;
+    for (size_t i = 0; i < symbols->count; i++)
+        if (!kept || items[kept - 1].range.start != items[i].range.start)
+            items[kept++] = items[i];
+    symbols->count = kept;
+}
+
+const struct symbol *symbols_find(const struct vector *symbols, uint64_t address, uint64_t function_start)
+{
+    const struct symbol *symbol = last_at_or_below(symbols, address);
+    if (!symbol)
+        return NULL;
+    struct code_range range = symbol->range;
+    bool covers = range.size ? address - range.start < range.size : range.start == function_start;
+    return covers ? symbol : NULL;
+}
+
+bool symbols_address_of(const struct elf_file *file, const char *name, uint64_t *address)
+{
+    struct vector symbols = VECTOR_OF(struct symbol);
+    add_table(&symbols, file, SHT_DYNSYM);
+    bool is_found = false;
+    for (size_t i = 0; i < symbols.count && !is_found; i++) {
+        const struct symbol *symbol = vector_at(&symbols, i);
+        is_found = strcmp(symbol->name, name) == 0;
+        if (is_found)
+            *address = symbol->range.start;
+    }
+    vector_free(&symbols);
+    return is_found;
+}
