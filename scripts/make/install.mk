@@ -18,3 +18,7 @@ demo: ## Install what is missing, build, and make a flame graph of an example
 install: $(PROGRAM) ## Install under PREFIX (/usr/local), within DESTDIR if that is set
 	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
 	$(Q)$(INSTALL) -D -m 755 $(PROGRAM) '$(DESTDIR)$(BINDIR)/pyebpf'
+	$(Q)$(call install_output,--man,$(DATADIR)/man/man1/pyebpf.1)
+	$(Q)$(call install_output,completions bash,$(DATADIR)/bash-completion/completions/pyebpf)
+	$(Q)$(call install_output,completions zsh,$(DATADIR)/zsh/site-functions/_pyebpf)
+	$(Q)$(call install_output,completions fish,$(DATADIR)/fish/vendor_completions.d/pyebpf.fish)
