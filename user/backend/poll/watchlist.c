@@ -9,7 +9,6 @@
 #define CHECK_INTERVAL_NS (10 * NS_PER_MS)
 #define FULL_SEARCH_INTERVAL_NS (100 * NS_PER_MS)
 #define POLLING_SHARE 50
-#define LONGEST_REMINDER_INTERVAL_NS (500 * NS_PER_MS)
 /* A process that was passed over gets another look after so many searches: it may have joined the cgroup. */
 #define SEARCHES_PER_SECOND_LOOK 10
 
@@ -114,27 +113,10 @@ static void report_exec(struct watchlist *list, struct watched *watched)
     end_program(watched);
     struct record_header previous = watched->header;
     watched->header.incarnation = ++list->serial;
-    watched->reminder_interval_ns = 0;
-    watched->next_reminder_ns = 0;
     report(list, RECORD_EXEC, watched, previous);
 }
 
-/* Only a process that runs can come to load Python. */
-static void remind_if_running(struct watchlist *list, struct watched *watched, uint64_t now_ns)
-{
-    if (now_ns < watched->next_reminder_ns)
-        return;
-    uint64_t cpu_ns = 0;
-    if (process_cpu_time(watched->process, &cpu_ns) && cpu_ns == watched->cpu_ns)
-        return;
-    watched->cpu_ns = cpu_ns;
-    watched->next_reminder_ns = now_ns + watched->reminder_interval_ns;
-    watched->reminder_interval_ns =
-        MIN(watched->reminder_interval_ns * 5 / 4 + NS_PER_MS, LONGEST_REMINDER_INTERVAL_NS);
-    report(list, RECORD_UNKNOWN, watched, (struct record_header){0});
-}
-
-static void check(struct watchlist *list, struct watched *watched, uint64_t now_ns)
+static void check(struct watchlist *list, struct watched *watched)
 {
     uint64_t stamp = process_program_stamp(watched->process);
     if (stamp == 0 && process_has_exited(watched->process)) {
@@ -144,8 +126,6 @@ static void check(struct watchlist *list, struct watched *watched, uint64_t now_
     } else if (stamp != 0 && stamp != watched->stamp) {
         watched->stamp = stamp;
         report_exec(list, watched);
-    } else if (!watched->has_runtime) {
-        remind_if_running(list, watched, now_ns);
     }
 }
 
@@ -234,7 +214,7 @@ uint64_t watchlist_poll(struct watchlist *list, uint64_t now_ns)
     list->has_news = false;
     for (size_t i = 0; i < list->entries.count; i++) {
         if (!watchlist_at(list, i)->is_over)
-            check(list, watchlist_at(list, i), now_ns);
+            check(list, watchlist_at(list, i));
     }
     /* Time that the sink spent on news says nothing of what polling costs. */
     list->next_check_ns = chore_next_ns(now_ns, CHECK_INTERVAL_NS, list->has_news ? 0 : POLLING_SHARE);

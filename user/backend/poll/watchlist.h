@@ -14,11 +14,6 @@ struct watched {
     bool has_new_runtime; /* the target has yet to be made anew */
     struct python_runtime runtime;
     struct target *target; /* or NULL */
-
-    /* While it has no runtime. */
-    uint64_t cpu_ns;
-    uint64_t reminder_interval_ns;
-    uint64_t next_reminder_ns;
 };
 
 struct watchlist {
