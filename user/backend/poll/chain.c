@@ -188,9 +188,9 @@ static bool settle(const struct chain_checker *checker, uint64_t state, uint64_t
         if (alike == taken && (taken == SNAPSHOTS_TO_BE_STILL || (!wanted.frame && taken == 2)))
             return true;
 
-        /* What a miss brings is younger than the rest. */
+        /* What a later read brings is younger than the rest. */
         bool is_last = taken == MAX_SNAPSHOTS;
-        bool is_sound = chain.is_whole && (checker->snapshot->misses == 0 || is_last) &&
+        bool is_sound = chain.is_whole && (checker->snapshot->later_reads == 0 || is_last) &&
                         has_known_root(&chain, root, &candidate_root);
         if (is_sound && is_last)
             wanted.frame = last_resort(checker, &chain, wanted.frame);

@@ -7,6 +7,7 @@
 #include "native/native.h"
 
 #define MAX_ATTEMPTS 6
+#define REMEMBERED_CODES 1021
 
 struct stack_reader {
     struct walker *walker;
@@ -19,6 +20,9 @@ struct stack_reader {
     struct vector frame_addresses; /* uint64_t */
     bool wants_native;
     struct buffer with_native;
+
+    uint64_t described[REMEMBERED_CODES]; /* the addresses of recent code objects */
+    bool saw_reused_address;
 };
 
 static bool read_target(void *context, uint64_t address, void *data, size_t size)
@@ -30,7 +34,10 @@ static bool read_target(void *context, uint64_t address, void *data, size_t size
 
 static void describe(void *context, const struct code_record *record, size_t size)
 {
-    const struct stack_reader *reader = context;
+    struct stack_reader *reader = context;
+    uint64_t *slot = &reader->described[record->address % REMEMBERED_CODES];
+    reader->saw_reused_address |= *slot == record->address;
+    *slot = record->address;
     reader->sink.describe(reader->sink.context, record, size);
 }
 
@@ -120,6 +127,13 @@ static bool is_flawless(const struct sample_record *sample)
     return true;
 }
 
+/* Code that took a read of its own may have been replaced since the frames were copied. That is only worth
+ * another try in a program that is seen to replace code. */
+static bool may_name_newer_code(const struct stack_reader *reader)
+{
+    return reader->saw_reused_address && reader->snapshot.later_reads > 0;
+}
+
 enum walk_result stack_reader_read(struct stack_reader *reader, struct python_thread *thread, bool is_paused,
                                    struct stack_reading *reading)
 {
@@ -132,12 +146,13 @@ enum walk_result stack_reader_read(struct stack_reader *reader, struct python_th
             continue;
         }
         reader->frame_addresses.count = 0;
+        reader->saw_reused_address = false;
         result = walker_walk(reader->walker, thread->states.items, thread->states.count, &reading->sample,
                              &reading->size);
         reading->sample->tid = (uint32_t)thread->identity.tid;
         reading->frame_addresses = reader->frame_addresses.items;
         reading->frame_address_count = reader->frame_addresses.count;
-        if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reading->sample)))
+        if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reading->sample) && !may_name_newer_code(reader)))
             break;
     }
     if (result == WALK_DONE && reader->wants_native) {

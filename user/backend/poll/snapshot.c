@@ -117,7 +117,7 @@ void snapshot_take(struct snapshot *snapshot, struct process *process, struct re
     add_spans(snapshot, false);
     fetch_spans(snapshot);
     snapshot->has_stable_pages = true;
-    snapshot->misses = 0;
+    snapshot->later_reads = 0;
 }
 
 void snapshot_retake_frames(struct snapshot *snapshot)
@@ -128,7 +128,7 @@ void snapshot_retake_frames(struct snapshot *snapshot)
     add_spans(snapshot, true);
     fetch_spans(snapshot);
     snapshot->has_stable_pages = false;
-    snapshot->misses = 0;
+    snapshot->later_reads = 0;
 }
 
 /* NULL if the plan is full. */
@@ -155,7 +155,7 @@ static struct planned_page *plan_page(struct snapshot *snapshot, uint64_t addres
 static bool complete_page(struct snapshot *snapshot, struct planned_page *page)
 {
     uint8_t fresh[PAGE_BYTES];
-    snapshot->misses++;
+    snapshot->later_reads++;
     if (!process_read(snapshot->process, page->address, fresh, sizeof(fresh))) {
         page->age = MAX_PAGE_AGE;
         return false;
@@ -176,6 +176,7 @@ static uint8_t *hold(struct snapshot *snapshot, struct planned_page *page, size_
     page->wanted.end = (uint16_t)MAX(page->wanted.end, end + -end % CACHE_LINE_BYTES);
     if (!page->holds_frames && !snapshot->has_stable_pages) {
         snapshot->has_stable_pages = true;
+        snapshot->later_reads++;
         add_spans(snapshot, false);
         fetch_spans(snapshot);
     }

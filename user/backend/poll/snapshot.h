@@ -25,8 +25,8 @@ struct snapshot {
 
     /* Set by the caller while it reads what the thread keeps changing: its state and its frames. */
     bool is_reading_frames;
-    /* Reads that the plan had not foreseen, since the frames were last fetched. */
-    size_t misses;
+    /* Of the process, since the frames were last fetched. */
+    size_t later_reads;
 };
 
 void snapshot_free(struct snapshot *snapshot);
