@@ -7,6 +7,7 @@ struct frame_liveness python_frame_liveness(const struct python_build *build,
         .read_size = layout->frame.read_size,
         .stack_top = LAYOUT_ABSENT,
         .state = LAYOUT_ABSENT,
+        .saved_depth = LAYOUT_ABSENT,
         .reference_count = LAYOUT_ABSENT,
     };
     unsigned version = build->version >> 16;
@@ -20,6 +21,8 @@ struct frame_liveness python_frame_liveness(const struct python_build *build,
         liveness.state_executing = version == 0x030a ? 0 : 1;
         liveness.read_size = MAX(liveness.read_size, liveness.state + 1);
     } else if (version <= 0x030d) {
+        if (layout->frame.instruction + sizeof(uint64_t) + sizeof(int32_t) <= liveness.read_size)
+            liveness.saved_depth = layout->frame.instruction + (uint32_t)sizeof(uint64_t);
         /* RETURN_VALUE, and from 3.12 RETURN_CONST. */
         liveness.return_opcodes[0] = version == 0x030d ? 36 : 83;
         liveness.return_opcodes[1] = version == 0x030d ? 103 : version == 0x030c ? 121 : 0;

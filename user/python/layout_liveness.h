@@ -5,8 +5,9 @@
 
 /* From 3.14 a frame that is popped loses its code, and all of this is absent. */
 struct frame_liveness {
-    /* Up to 3.10. Reading this many bytes of a frame takes in the member. */
-    uint32_t read_size;
+    uint32_t read_size; /* covers every member here and in the frame's layout */
+
+    /* Up to 3.10. */
     uint32_t stack_top;      /* a pointer that is NULL unless the frame is suspended or new; 2.7 */
     uint32_t state;          /* one byte; from 3.6 */
     uint8_t state_executing; /* its value between the frame's start and its return or yield */
@@ -14,6 +15,7 @@ struct frame_liveness {
 
     /* 3.11 to 3.13: a frame that has returned still points at one of these. 0 fills a place not needed. */
     uint8_t return_opcodes[2];
+    uint32_t saved_depth; /* `stacktop`, an int: -1 while the frame runs its own code, or has called C */
 };
 
 struct frame_liveness python_frame_liveness(const struct python_build *build,

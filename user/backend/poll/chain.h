@@ -7,11 +7,30 @@
 #include "backend/poll/snapshot.h"
 #include "python/layout_liveness.h"
 
+/* Hashes of calls, each of a function from one place, that were lately seen in progress. `{0}` is none. */
+struct known_calls {
+    uint64_t slots[4096];
+};
+
 struct chain_checker {
     struct snapshot *snapshot;
     const struct python_layout *layout;
     struct frame_liveness liveness;
+    struct known_calls *calls;
 };
+
+struct chain {
+    size_t length;       /* of what could be read */
+    bool is_whole;       /* it ends in a frame that can be a root */
+    uint64_t first_live; /* the frame nearest the top from which on all are running; or 0 */
+    uint64_t root;
+    uint64_t fingerprint;
+    /* From 3.11: the top frame's caller and the hash of that call; or 0. */
+    uint64_t top_caller;
+    uint64_t top_call;
+};
+
+struct chain chain_follow(const struct chain_checker *checker, uint64_t top);
 
 /* Makes the snapshot's copy of this thread state lead to a chain that can be trusted. `root` is the thread's
  * outermost frame when last seen, or 0, and is kept up to date. False if no such chain was to be had. */

@@ -16,6 +16,7 @@ struct stack_reader {
     const struct python_runtime *runtime;
     struct snapshot snapshot;
     bool reads_snapshot;
+    struct known_calls calls;
     struct vector states;          /* struct walker_state */
     struct vector frame_addresses; /* uint64_t */
     bool wants_native;
@@ -105,7 +106,7 @@ static bool settle_states(struct stack_reader *reader, struct python_thread *thr
 {
     const struct python_runtime *runtime = reader->runtime;
     struct chain_checker checker = {&reader->snapshot, &runtime->layout,
-                                    python_frame_liveness(&runtime->build, &runtime->layout)};
+                                    python_frame_liveness(&runtime->build, &runtime->layout), &reader->calls};
     const struct walker_state *states = thread->states.items;
     for (size_t i = thread->states.count; i-- > 0;) {
         if (!chain_settle(&checker, states[i].address,
@@ -152,7 +153,8 @@ enum walk_result stack_reader_read(struct stack_reader *reader, struct python_th
         reading->sample->tid = (uint32_t)thread->identity.tid;
         reading->frame_addresses = reader->frame_addresses.items;
         reading->frame_address_count = reader->frame_addresses.count;
-        if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reading->sample) && !may_name_newer_code(reader)))
+        if (result == WALK_NO_FRAMES ||
+            (result == WALK_DONE && is_flawless(reading->sample) && !may_name_newer_code(reader)))
             break;
     }
     if (result == WALK_DONE && reader->wants_native) {

@@ -204,6 +204,12 @@ bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *data, size
     return true;
 }
 
+uint64_t snapshot_read_word(struct snapshot *snapshot, uint64_t address)
+{
+    uint64_t word;
+    return snapshot_read(snapshot, address, &word, sizeof(word)) ? word : 0;
+}
+
 void snapshot_replace_word(struct snapshot *snapshot, uint64_t address, uint64_t value)
 {
     size_t start = address % PAGE_BYTES;

@@ -38,5 +38,7 @@ void snapshot_retake_frames(struct snapshot *snapshot);
 
 /* All or nothing. What the copy lacks is fetched, and added to the plan. */
 bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *data, size_t size);
+/* 0 if it cannot be read. */
+uint64_t snapshot_read_word(struct snapshot *snapshot, uint64_t address);
 /* Changes an aligned word of the copy. Never of the process. */
 void snapshot_replace_word(struct snapshot *snapshot, uint64_t address, uint64_t value);

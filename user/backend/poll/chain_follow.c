@@ -1,0 +1,162 @@
+#include "backend/poll/chain.h"
+
+#include "base/hash.h"
+#include "bpf/record.h"
+
+#define MAX_CHAIN_LENGTH (2 * SAMPLE_MAX_FRAMES)
+/* A frame can point this far before its code's first instruction. */
+#define CODE_UNIT_SIZE 2
+
+struct frame {
+    uint64_t address;
+    uint8_t bytes[LAYOUT_MAX_FRAME_READ];
+};
+
+/* What the frames nearer the top have shown. */
+struct descent {
+    struct chain chain;
+    uint64_t top_code;
+    bool was_called_directly; /* the last one, with no C code in between */
+};
+
+static uint64_t u64_at(const struct frame *frame, uint32_t offset)
+{
+    uint64_t value;
+    memcpy(&value, frame->bytes + offset, sizeof(value));
+    return value;
+}
+
+static int32_t int_at(const struct frame *frame, uint32_t offset)
+{
+    int32_t value;
+    memcpy(&value, frame->bytes + offset, sizeof(value));
+    return value;
+}
+
+static uint64_t code_of(const struct frame_layout *layout, const struct frame *frame)
+{
+    return u64_at(frame, layout->code) & ~(uint64_t)layout->code_tag_mask;
+}
+
+static bool has_data_stack(const struct frame_layout *layout)
+{
+    return layout->owner != LAYOUT_ABSENT;
+}
+
+static bool is_entry_frame(const struct frame_layout *layout, const struct frame *frame)
+{
+    return frame->bytes[layout->owner] >= FRAME_OWNER_FIRST_ENTRY;
+}
+
+static bool heap_frame_is_live(const struct frame_liveness *liveness, const struct frame *frame)
+{
+    if (liveness->state != LAYOUT_ABSENT)
+        return frame->bytes[liveness->state] == liveness->state_executing;
+    return u64_at(frame, liveness->reference_count) != 0 && u64_at(frame, liveness->stack_top) == 0;
+}
+
+/* A frame that another has partly overwritten points outside its code. */
+static bool stack_frame_is_live(const struct chain_checker *checker, const struct frame *frame)
+{
+    const struct python_layout *layout = checker->layout;
+    uint64_t code = code_of(&layout->frame, frame);
+    if (!code)
+        return false;
+    if (layout->frame.tlbc_index != LAYOUT_ABSENT && int_at(frame, layout->frame.tlbc_index) != 0)
+        return true;
+
+    uint64_t instruction = u64_at(frame, layout->frame.instruction);
+    uint64_t position = instruction + CODE_UNIT_SIZE - (code + layout->code.bytecode);
+    if (position / CODE_UNIT_SIZE > snapshot_read_word(checker->snapshot, code + layout->object.size))
+        return false;
+    const uint8_t *returns = checker->liveness.return_opcodes;
+    uint8_t opcode = 0;
+    if (returns[0] && position != 0 && !snapshot_read(checker->snapshot, instruction, &opcode, 1))
+        return false;
+    return opcode == 0 || (opcode != returns[0] && opcode != returns[1]);
+}
+
+/* Frames on the heap lie apart, so each has to show that it is running. */
+static void visit_heap_frame(const struct chain_checker *checker, struct chain *chain,
+                             const struct frame *frame)
+{
+    bool is_live = heap_frame_is_live(&checker->liveness, frame);
+    if (!is_live || !chain->first_live)
+        chain->first_live = is_live ? frame->address : 0;
+    chain->is_whole = is_live; /* a generator that has yielded has no caller either */
+    chain->fingerprint += (uint32_t)int_at(frame, checker->layout->frame.lasti);
+}
+
+static void note_top_call(const struct frame_layout *layout, struct descent *descent,
+                          const struct frame *frame)
+{
+    struct chain *chain = &descent->chain;
+    if (chain->length == 1) {
+        descent->top_code = code_of(layout, frame);
+    } else if (descent->top_code && !chain->top_caller) {
+        uint64_t call[] = {descent->top_code, code_of(layout, frame), u64_at(frame, layout->instruction)};
+        chain->top_call = hash_bytes(bytes_of(call, sizeof(call)));
+        chain->top_caller = frame->address;
+    }
+}
+
+/* The data stack is copied at one go, so the callers of a running frame there are running too. But one that
+ * an exception has popped looks alive, and only its caller shows otherwise, by having taken up its own work
+ * again. */
+static void visit_stack_frame(const struct chain_checker *checker, struct descent *descent,
+                              const struct frame *frame)
+{
+    const struct frame_layout *layout = &checker->layout->frame;
+    struct chain *chain = &descent->chain;
+    bool is_called_by_c = layout->is_entry != LAYOUT_ABSENT && frame->bytes[layout->is_entry];
+    if (is_entry_frame(layout, frame)) {
+        chain->is_whole = layout->root_is_entry;
+        descent->was_called_directly = false;
+        return;
+    }
+    note_top_call(layout, descent, frame);
+    uint32_t depth = checker->liveness.saved_depth;
+    if (descent->was_called_directly && depth != LAYOUT_ABSENT && int_at(frame, depth) < 0) {
+        chain->first_live = 0;
+        chain->top_call = 0;
+    }
+    if (!chain->first_live && stack_frame_is_live(checker, frame))
+        chain->first_live = frame->address;
+    chain->is_whole = is_called_by_c && frame->bytes[layout->owner] == FRAME_OWNER_THREAD;
+    chain->fingerprint += u64_at(frame, layout->instruction);
+    descent->was_called_directly = !is_called_by_c;
+}
+
+struct chain chain_follow(const struct chain_checker *checker, uint64_t top)
+{
+    const struct frame_layout *layout = &checker->layout->frame;
+    struct descent descent = {0};
+    struct chain *chain = &descent.chain;
+    struct frame frame = {.address = top};
+    size_t size = MIN(checker->liveness.read_size, sizeof(frame.bytes));
+    uint64_t loop_mark = 0;
+    while (chain->length < MAX_CHAIN_LENGTH) {
+        if (frame.address % sizeof(uint64_t) || frame.address == loop_mark ||
+            !snapshot_read(checker->snapshot, frame.address, frame.bytes, size)) {
+            chain->is_whole = false;
+            return *chain;
+        }
+        if ((chain->length & (chain->length + 1)) == 0)
+            loop_mark = frame.address;
+        chain->length++;
+        chain->fingerprint = chain->fingerprint * 31 + (frame.address ^ code_of(layout, &frame));
+        if (has_data_stack(layout))
+            visit_stack_frame(checker, &descent, &frame);
+        else
+            visit_heap_frame(checker, chain, &frame);
+
+        uint64_t caller = u64_at(&frame, layout->previous);
+        if (!caller) {
+            chain->root = frame.address;
+            return *chain;
+        }
+        frame.address = caller;
+    }
+    chain->is_whole = true; /* as far as any walk will go */
+    return *chain;
+}
