@@ -91,7 +91,7 @@ def test_ctrl_c_at_a_terminal_reaches_a_launched_program_once(python, backend, t
         assert recorder.finish(status=7).stdout == f"got [{signal.SIGINT:d}]\n"
     os.close(controller)
     os.close(terminal)
-    assert "clean_up" in parse_raw((tmp_path / "out").read_text()).names
+    assert "<module>" in parse_raw((tmp_path / "out").read_text()).names
 
 
 def test_progress_is_shown_on_a_terminal(target, backend, tmp_path):

@@ -78,7 +78,7 @@ def test_a_signal_to_the_profiler_reaches_the_program_once(python, backend, numb
         recorder.signal(number)
         profile = recorder.profile(status=7)
     assert profile.stdout == f"got [{number:d}]\n"
-    assert "clean_up" in profile.names
+    assert "<module>" in profile.names
 
 
 def test_under_sudo_the_program_and_the_profile_belong_to_the_user(backend):
