@@ -9,15 +9,19 @@
 
 #define DEEPEST_PACKAGE 16
 
-static bool is_separator(char character)
+/* Outside a Windows path, a backslash is part of a name, or begins the escape of an unprintable character. */
+static bool is_separator(const char *path, char character)
 {
-    return character == '/' || character == '\\';
+    if (character != '\\')
+        return character == '/';
+    return path[1] == ':' || text_starts_with(path, "\\\\") || text_starts_with(path, ".\\") ||
+           text_starts_with(path, "..\\");
 }
 
 /* The start of the part that ends at `end`. */
 static const char *part_before(const char *path, const char *end)
 {
-    while (end > path && !is_separator(end[-1]))
+    while (end > path && !is_separator(path, end[-1]))
         end--;
     return end;
 }
@@ -25,7 +29,7 @@ static const char *part_before(const char *path, const char *end)
 static bool is_library_folder(const char *path, const char *part)
 {
     if (text_starts_with(part, "site-packages") || text_starts_with(part, "dist-packages"))
-        return is_separator(part[strlen("site-packages")]);
+        return is_separator(path, part[strlen("site-packages")]);
     if (part == path || !(text_starts_with(part, "python2.") || text_starts_with(part, "python3.")))
         return false;
     return text_starts_with(part_before(path, part - 1), "lib");

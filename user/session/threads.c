@@ -8,8 +8,13 @@
 #include "python/thread_names.h"
 
 #define NAME_LIFETIME_NS (10 * NS_PER_SECOND)
-/* Reading names may take at most one part in this many of the time. */
+/* Reading names may take at most one part in this many of the time. Threads tend to start together, so the
+ * share of some quiet time can be saved up. */
 #define TIME_SHARE 50
+#define SAVED_TIME_NS NS_PER_SECOND
+/* A thread runs for a moment before `threading` knows its name, and may never get one. */
+#define LOOKS_FOR_A_NAME 8
+#define MAX_NAMELESS 4096
 
 struct thread_name {
     uint32_t name;
@@ -19,6 +24,7 @@ struct thread_name {
 struct thread_table {
     struct intern_table names;
     struct map by_thread_id;
+    struct map looks_by_tid; /* for the nameless: how often their name was looked for */
     uint64_t read_at_ns;
     uint64_t next_read_ns;
 };
@@ -29,6 +35,7 @@ void thread_table_destroy(struct thread_table *table)
         return;
     intern_free(&table->names);
     map_free(&table->by_thread_id);
+    map_free(&table->looks_by_tid);
     free(table);
 }
 
@@ -42,25 +49,26 @@ static void add_name(void *context, uint64_t thread_id, const char *name)
 /* Keeps the old names if there are no new ones, as when the process has exited. */
 static void read_names(struct target *target, uint64_t now)
 {
-    struct thread_table *table = xcalloc(1, sizeof(*table));
-    table->by_thread_id = MAP_OF(uint64_t, struct thread_name);
+    struct thread_table *table = target->threads;
+    struct thread_table fresh = {.by_thread_id = MAP_OF(uint64_t, struct thread_name)};
     uint64_t cpu_before = clock_own_cpu_ns();
     if (target_process(target, NULL))
-        python_visit_thread_names(target->process, target->runtime, add_name, table);
-    if (table->by_thread_id.count || !target->threads) {
-        thread_table_destroy(target->threads);
-        target->threads = table;
-    } else {
-        thread_table_destroy(table);
+        python_visit_thread_names(target->process, target->runtime, add_name, &fresh);
+    if (fresh.by_thread_id.count) {
+        intern_free(&table->names);
+        map_free(&table->by_thread_id);
+        table->names = fresh.names;
+        table->by_thread_id = fresh.by_thread_id;
     }
-    target->threads->read_at_ns = now;
-    target->threads->next_read_ns = now + (clock_own_cpu_ns() - cpu_before) * TIME_SHARE;
+    table->read_at_ns = now;
+    table->next_read_ns = MAX(table->next_read_ns, now - MIN(now, SAVED_TIME_NS)) +
+                          (clock_own_cpu_ns() - cpu_before) * TIME_SHARE;
 }
 
 static const char *known_name(struct target *target, const struct sample_record *sample)
 {
     struct thread_table *table = target->threads;
-    struct thread_name *entry = table ? map_find(&table->by_thread_id, &sample->thread_id) : NULL;
+    struct thread_name *entry = map_find(&table->by_thread_id, &sample->thread_id);
     if (entry && !entry->tid && target->process &&
         process_thread_activity(target->process, sample->tid) != THREAD_GONE)
         entry->tid = sample->tid;
@@ -68,26 +76,36 @@ static const char *known_name(struct target *target, const struct sample_record 
                                               : NULL;
 }
 
-/* So that it is not looked for again with every sample. */
-static void note_nameless(struct thread_table *table, const struct sample_record *sample)
+static bool is_read_wanted(const struct thread_table *table, const struct sample_record *sample,
+                           bool has_name)
 {
-    bool is_new;
-    struct thread_name *entry = map_insert(&table->by_thread_id, &sample->thread_id, &is_new);
-    if (is_new)
-        *entry = (struct thread_name){intern_add(&table->names, bytes_of_string("")), sample->tid};
+    const uint32_t *looks = has_name ? NULL : map_find(&table->looks_by_tid, &sample->tid);
+    bool is_settled = has_name || (looks && *looks >= LOOKS_FOR_A_NAME);
+    return sample->time_ns > table->read_at_ns + (is_settled ? NAME_LIFETIME_NS : 0);
+}
+
+static void note_nameless(struct thread_table *table, uint32_t tid)
+{
+    if (table->looks_by_tid.count >= MAX_NAMELESS)
+        map_free(&table->looks_by_tid);
+    ++*(uint32_t *)map_insert(&table->looks_by_tid, &tid, NULL);
 }
 
 const char *thread_name_of(struct target *target, const struct sample_record *sample)
 {
+    if (!target->threads) {
+        target->threads = xcalloc(1, sizeof(*target->threads));
+        target->threads->by_thread_id = MAP_OF(uint64_t, struct thread_name);
+        target->threads->looks_by_tid = MAP_OF(uint32_t, uint32_t);
+    }
+    struct thread_table *table = target->threads;
     const char *name = known_name(target, sample);
-    const struct thread_table *table = target->threads;
-    bool is_wanted = !table || sample->time_ns > table->read_at_ns + (name ? NAME_LIFETIME_NS : 0);
-    uint64_t now = is_wanted ? clock_monotonic_ns() : 0;
-    if (is_wanted && (!table || now >= table->next_read_ns)) {
+    uint64_t now = is_read_wanted(table, sample, name != NULL) ? clock_monotonic_ns() : 0;
+    if (now && now >= table->next_read_ns) {
         read_names(target, now);
         name = known_name(target, sample);
         if (!name)
-            note_nameless(target->threads, sample);
+            note_nameless(table, sample->tid);
     }
     return name && *name ? name : sample->tid == target->pid ? "MainThread" : "";
 }
