@@ -104,6 +104,21 @@ WALK_INLINE void end_segment(struct walk *walk)
     walk->sample.frame_count = index + 1;
 }
 
+/* 3.11 and 3.12 publish a new cframe before they fill it, so its frame can be whatever the C stack held. */
+WALK_INLINE bool cframe_was_unfilled(const struct walk *walk, uint64_t frame, uint64_t first)
+{
+    if (!(walk->segment_flags & SEGMENT_BROKEN) || !is_present(walk->target.layout.cframe.current_frame) ||
+        STATE_U64(walk, datastack_top) - frame < WALK_PAGE_SIZE || first >= SAMPLE_MAX_FRAMES)
+        return false;
+    return walk->sample.frame_count == first || !walk->frames[first].identity;
+}
+
+WALK_INLINE uint64_t frame_of_calling_cframe(struct walk *walk)
+{
+    const struct cframe_layout *layout = &walk->target.layout.cframe;
+    return read_u64(walk, read_u64(walk, STATE_U64(walk, cframe) + layout->previous) + layout->current_frame);
+}
+
 /* Appends the frames of the state that read_state last read. False if it has none. */
 WALK_FUNCTION int walk_state(walk_ref ref)
 {
@@ -115,6 +130,12 @@ WALK_FUNCTION int walk_state(walk_ref ref)
     walk->segment_flags = examine_state(ref);
     begin_code_epoch(walk, STATE_U64(walk, interpreter));
     walk_chain(ref, frame);
+    frame = cframe_was_unfilled(walk, frame, opaque(first)) ? frame_of_calling_cframe(walk) : 0;
+    if (frame) {
+        walk->sample.frame_count = first;
+        walk->segment_flags &= ~SEGMENT_BROKEN;
+        walk_chain(ref, frame);
+    }
 
     /* A chain that breaks at once was caught changing; one that breaks later lies in absent memory. */
     uint32_t count = walk->sample.frame_count - first;
