@@ -237,9 +237,9 @@ static void add_header(struct graph *graph, const char *title)
         buffer_printf(text, ". Frames under %" PRIu64 " samples are not drawn", graph->least_ticks);
     buffer_printf(text, "</text>\n<text id=\"details\" x=\"%d\" y=\"66\">%s</text>\n", MARGIN,
                   graph->profile->info.ticks ? "" : "No samples were taken.");
-    buffer_add_string(text, "<text id=\"controls\" class=\"hidden\" y=\"26\" text-anchor=\"end\">"
-                            "<tspan id=\"reset\" class=\"button\">Reset zoom</tspan>"
-                            "<tspan id=\"search\" class=\"button\" dx=\"18\">Search</tspan></text>\n");
+    buffer_add_string(text, "<g id=\"controls\" class=\"hidden\" text-anchor=\"end\">"
+                            "<text id=\"reset\" class=\"button\" x=\"-120\" y=\"26\">Reset zoom</text>"
+                            "<text id=\"search\" class=\"button\" y=\"26\">Search</text></g>\n");
     add_legend(graph);
     buffer_add_string(text, "</g>\n");
 }

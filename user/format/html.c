@@ -54,13 +54,14 @@ static void write_frames(struct page *page)
         uint32_t name = shown_string(page, frame->name),
                  file = shown_string(page, label_file(frame, page->options));
         buffer_printf(&page->text,
-                      "[%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%" PRId32 ",%" PRId32 ",%" PRIu32 "],",
+                      "[%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%" PRId32 ",%" PRId32 ",%" PRIu32 ",%d],",
                       frame->kind, name, file, label_line(frame, page->options),
-                      page->options->lines == LINES_NONE ? 0 : frame->first_line, frame->file);
+                      page->options->lines == LINES_NONE ? 0 : frame->first_line, frame->file,
+                      label_is_thread_state(profile_string(page->profile, frame->name)));
         format_flush_if_full(&page->text, page->out);
     }
     uint32_t name = intern_add(&page->strings, bytes_of_string(LABEL_NO_FRAMES));
-    buffer_printf(&page->text, "[%d,%" PRIu32 ",0,0,0,0]],\n\"strings\":", PROFILE_FRAME_MARKER, name);
+    buffer_printf(&page->text, "[%d,%" PRIu32 ",0,0,0,0,0]],\n\"strings\":", PROFILE_FRAME_MARKER, name);
     format_add_json_strings(&page->text, &page->strings);
     buffer_add_string(&page->text, ",\n");
 }

@@ -67,6 +67,11 @@ void label_add_markup(struct buffer *out, struct bytes text)
     buffer_free(&printable);
 }
 
+bool label_is_thread_state(const char *name)
+{
+    return strcmp(name, "[blocked]") == 0 || strcmp(name, "[waiting for CPU]") == 0;
+}
+
 const char *label_kind(enum profile_frame_kind kind)
 {
     static const char *const names[] = {

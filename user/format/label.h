@@ -24,6 +24,9 @@ void label_add_process(struct buffer *out, const struct profile *profile,
 /* Adds text as XML or HTML character data, or as an attribute's value. */
 void label_add_markup(struct buffer *out, struct bytes text);
 
+/* Whether a marker says what its caller was doing off the CPU. Tables count that as the caller's own time,
+ * or else in wall mode they would show nothing else. */
+bool label_is_thread_state(const char *name);
 /* "Python", "Native", "Kernel" or "Marker" */
 const char *label_kind(enum profile_frame_kind kind);
 /* What the ticks measure, such as "CPU time". */

@@ -168,6 +168,19 @@ static void add_lines(struct summary *summary)
     free(held);
 }
 
+static void charge_states_to_callers(struct summary *summary)
+{
+    for (uint32_t id = 1; id < summary->tree.nodes.count; id++) {
+        struct tree_node *node = tree_node(&summary->tree, id),
+                         *caller = tree_node(&summary->tree, node->parent);
+        if (node->parent != TREE_ROOT && label_is_thread_state(label_of(summary, node->label))) {
+            caller->own += node->own;
+            caller->base_own += node->base_own;
+            node->own = node->base_own = 0;
+        }
+    }
+}
+
 /* `sign` is 1 for what grew and -1 for what shrank. */
 static void add_changes(struct summary *summary, const struct cost *costs, int sign)
 {
@@ -221,6 +234,7 @@ static bool write_text(const struct profile *profile, const struct format_option
     if (options->base) /* functions move about between two versions of a program */
         by_function.lines = LINES_NONE;
     tree_build(&summary.tree, profile, &by_function);
+    charge_states_to_callers(&summary);
     if (options->base) {
         add_comparison(&summary);
     } else if (profile->info.ticks) {

@@ -63,8 +63,7 @@
       if (isAbove) place(frame, MARGIN, full);
       else if (overlaps) place(frame, MARGIN + (frame.start - focus.start) * scale, frame.ticks * scale);
     }
-    byId("controls").setAttribute("x", full + MARGIN);
-    byId("legend").setAttribute("transform", `translate(${full + MARGIN} 0)`);
+    for (const id of ["controls", "legend"]) byId(id).setAttribute("transform", `translate(${full + MARGIN} 0)`);
     byId("reset").classList.toggle("hidden", focus === root);
   }
 

@@ -19,8 +19,8 @@ function groupFrames(frames, keyOf) {
 class Model {
   constructor(data) {
     this.data = data;
-    this.frames = data.frames.map(([kind, name, file, line, firstLine, path]) => ({
-      kind, name: data.strings[name], file: data.strings[file], line, firstLine, path,
+    this.frames = data.frames.map(([kind, name, file, line, firstLine, path, isState]) => ({
+      kind, name: data.strings[name], file: data.strings[file], line, firstLine, path, isState,
     }));
     const functionKey = (frame) => `${frame.name}\n${frame.path}\n${frame.file}\n${frame.firstLine}`;
     this.functions = groupFrames(this.frames, functionKey);
@@ -51,13 +51,15 @@ class Model {
   }
 
   // Own and total ticks for each group. One that is on a stack several times counts once.
+  // Time under a state such as [blocked] is its caller's own.
   addUp(grouping) {
     const own = (grouping.own = new Float64Array(grouping.items.length));
     const total = (grouping.total = new Float64Array(grouping.items.length));
     const onStack = new Int32Array(grouping.items.length);
     for (let stack = this.firstCallee[0]; stack; ) {
       const group = grouping.of[this.frame[stack]];
-      own[group] += this.own[stack];
+      const owner = (this.frames[this.frame[stack]].isState && this.caller[stack]) || stack;
+      own[grouping.of[this.frame[owner]]] += this.own[stack];
       if (onStack[group]++ === 0) total[group] += this.total[stack];
       let next = this.firstCallee[stack];
       for (; !next && stack; stack = this.caller[stack]) {

@@ -103,13 +103,17 @@ function showSource() {
   const source = data.sources[frame.path] ?? {};
   const most = [...costs.values()].reduce((a, b) => Math.max(a, b), 1);
   const body = element("tbody", "");
+  const lines = listedLines(frame, costs, source);
+  const indents = lines.map((line) => source[line]?.search(/\S/)).filter((column) => column >= 0);
+  const indent = indents.reduce((a, b) => Math.min(a, b), Infinity);
   let hottest;
-  listedLines(frame, costs, source).forEach((line, at, lines) => {
+  lines.forEach((line, at) => {
     if (at && line !== lines[at - 1] + 1 && line in source) {
       body.append(element("tr", "", element("td", ""), element("td", "number", "\u22ef")));
     }
     const ticks = costs.get(line) ?? 0;
-    const row = element("tr", "", costCell(ticks), element("td", "number", line), element("td", "code", source[line] ?? ""));
+    const code = element("td", "code", source[line]?.slice(indent) ?? "");
+    const row = element("tr", "", costCell(ticks), element("td", "number", line), code);
     row.style.setProperty("--share", ticks && 0.06 + (0.34 * ticks) / most);
     if (ticks === most) hottest ??= row;
     body.append(row);
