@@ -9,10 +9,14 @@ $(BUILD)/generated/%.inc: user/%
 
 $(BUILD)/user/format/flamegraph.o $(BUILD)/user/format/html.o: $(PAGE_INCLUDES)
 
-.PHONY: man test-formats bench-report
+.PHONY: man test-formats
 
 man: $(BUILD)/pyebpf.1 ## Write the man page, build/pyebpf.1
 
 $(BUILD)/pyebpf.1: $(PROGRAM)
 	$(call say,MAN,$@)
 	$(Q)$(PROGRAM) --man > $@
+
+test-formats: ready ## Check each format with its real reader, the pages in Chromium, and the completions
+	$(Q)scripts/install-packages formats
+	$(Q)$(PYTEST) tests/rigs/test_format_readers.py tests/rigs/test_format_pages.py tests/rigs/test_shells.py

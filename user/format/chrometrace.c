@@ -6,9 +6,6 @@
 #include "format/slices.h"
 #include "format/writers.h"
 
-/* Ids for tracks that have no thread of their own start past any that a system hands out. */
-#define FIRST_MADE_UP_ID (UINT64_C(1) << 30)
-
 struct writer {
     struct slicer slicer;
     struct buffer text;
@@ -59,8 +56,8 @@ static void add_name_event(struct writer *writer, const char *kind, const char *
 static void begin_track(void *context, const struct track *track)
 {
     struct writer *writer = context;
-    writer->pid = track->labels->pid ? track->labels->pid : FIRST_MADE_UP_ID;
-    writer->tid = track->labels->tid && !track->lane ? track->labels->tid : FIRST_MADE_UP_ID + track->index;
+    writer->pid = MAX(track->labels->pid, 1); /* viewers take 0 for the kernel */
+    writer->tid = track->tid;
     add_name_event(writer, "process_name", track->process_name);
     add_name_event(writer, "thread_name", track->name);
 }

@@ -252,7 +252,6 @@ static bool write_flamegraph(const struct profile *profile, const struct format_
     struct buffer *text = &graph.text;
     tree_build(&graph.tree, profile, options);
     choose_frames(&graph);
-    const char *title = options->title ? options->title : "Flame graph";
     uint32_t height = HEADER_HEIGHT + (graph.depth + 1) * ROW_HEIGHT + MARGIN;
     buffer_printf(text,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" "
@@ -265,7 +264,7 @@ static bool write_flamegraph(const struct profile *profile, const struct format_
                   profile->info.rate);
     write_frames(&graph, out);
     buffer_add_string(text, "</g>\n");
-    add_header(&graph, title);
+    add_header(&graph, label_title(profile, options));
     buffer_add_string(text, "<script><![CDATA[\n");
     buffer_add(text, script, sizeof(script));
     buffer_add_string(text, "]]></script>\n</svg>\n");

@@ -53,7 +53,7 @@ static void begin_track(void *context, const struct track *track)
     buffer_add_string(text, ",\"processName\":");
     text_add_json(text, bytes_of_string(track->process_name));
     buffer_printf(text, ",\"processType\":\"default\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu64 ",",
-                  track->labels->pid, track->labels->tid);
+                  track->labels->pid, track->tid);
     buffer_add_string(text, "\"registerTime\":0,\"unregisterTime\":null,"
                             "\"markers\":{\"schema\":{\"name\":0,\"startTime\":1,\"endTime\":2,\"phase\":3,"
                             "\"category\":4,\"data\":5},\"data\":[]},\n"
@@ -146,14 +146,13 @@ static void add_meta(struct writer *writer)
         [PROFILE_FRAME_MARKER] = "grey",
     };
     const struct profile_info *info = &writer->profile->info;
-    const char *title = writer->options->title;
     buffer_printf(&writer->text,
                   "\"meta\":{\"version\":24,\"interval\":%.9g,\"startTime\":%" PRIu64
                   ",\"shutdownTime\":null,"
                   "\"processType\":0,\"stackwalk\":1,\"debug\":0,\"gcpoison\":0,\"asyncstack\":0,"
                   "\"presymbolicated\":true,\"markerSchema\":[],\"product\":",
                   1000.0 / info->rate, info->start_ns / NS_PER_MS);
-    text_add_json(&writer->text, bytes_of_string(title ? title : label_measure(info->mode)));
+    text_add_json(&writer->text, bytes_of_string(label_title(writer->profile, writer->options)));
     buffer_add_string(&writer->text, ",\"categories\":[");
     for (size_t kind = 0; kind < COUNT_OF(colours); kind++)
         buffer_printf(&writer->text, "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",

@@ -83,6 +83,17 @@ const char *label_kind(enum profile_frame_kind kind)
     return names[kind];
 }
 
+const char *label_title(const struct profile *profile, const struct format_options *options)
+{
+    if (options->title)
+        return options->title;
+    uint32_t shared = profile->label_sets.count ? profile_labels(profile, 0)->command_line : EMPTY_STRING;
+    for (uint32_t id = 1; id < profile->label_sets.count; id++)
+        if (profile_labels(profile, id)->command_line != shared)
+            shared = EMPTY_STRING;
+    return shared == EMPTY_STRING ? "Profile" : profile_string(profile, shared);
+}
+
 const char *label_measure(enum profile_mode mode)
 {
     static const char *const measures[MODE_COUNT] = {

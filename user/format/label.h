@@ -29,6 +29,8 @@ void label_add_markup(struct buffer *out, struct bytes text);
 bool label_is_thread_state(const char *name);
 /* "Python", "Native", "Kernel" or "Marker" */
 const char *label_kind(enum profile_frame_kind kind);
+/* The options' title, or else the command line that all samples share, or "Profile". Not yet printable. */
+const char *label_title(const struct profile *profile, const struct format_options *options);
 /* What the ticks measure, such as "CPU time". */
 const char *label_measure(enum profile_mode mode);
 /* "1,204" */

@@ -11,6 +11,7 @@
 
 #define MOST_FIELDS 7
 #define MOST_TYPES 64
+#define MOST_COMMENTS 1000
 #define MOST_TABLE_ENTRIES 8000000
 /* A few bytes can refer to a long name or to many inlined frames, so what a file expands to is bounded too.
  */
@@ -42,7 +43,7 @@ struct reader {
     size_t value_index;
     double ticks_per_value;
     struct vector ids, values; /* scratch, for a sample */
-    uint64_t frames_read, text_read;
+    uint64_t frames_read, text_read, comments_read;
     const char *problem; /* the first one met; reading goes on harmlessly until the field ends */
 };
 
@@ -307,7 +308,7 @@ static void read_header(struct reader *reader, const struct protobuf_field *fiel
         return;
     reader->ids.count = 0;
     read_repeated(reader, field, &reader->ids);
-    for (size_t i = 0; i < reader->ids.count; i++)
+    for (size_t i = 0; i < reader->ids.count && reader->comments_read++ < MOST_COMMENTS; i++)
         read_comment(reader, string_at(reader, *(uint64_t *)vector_at(&reader->ids, i)));
 }
 

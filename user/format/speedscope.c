@@ -82,8 +82,7 @@ static bool write_speedscope(const struct profile *profile, const struct format_
     slicer_prepare(&writer.slicer, options);
     buffer_add_string(&writer.text, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
                                     "\"exporter\":\"pyebpf@" PYEBPF_VERSION "\",\"name\":");
-    text_add_json(&writer.text,
-                  bytes_of_string(options->title ? options->title : label_measure(profile->info.mode)));
+    text_add_json(&writer.text, bytes_of_string(label_title(profile, options)));
     buffer_add_string(&writer.text, ",\"shared\":{\"frames\":[");
     write_frames(&writer);
     buffer_add_string(&writer.text, "]},\"profiles\":[");

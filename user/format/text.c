@@ -224,10 +224,8 @@ static bool write_text(const struct profile *profile, const struct format_option
 {
     (void)error;
     struct summary summary = {.profile = profile, .options = options};
-    if (options->title) {
-        text_add_printable(&summary.text, bytes_of_string(options->title));
-        buffer_add_byte(&summary.text, '\n');
-    }
+    text_add_printable(&summary.text, bytes_of_string(label_title(profile, options)));
+    buffer_add_byte(&summary.text, '\n');
     label_add_summary(&summary.text, &profile->info);
     buffer_add_byte(&summary.text, '\n');
     struct format_options by_function = costs_function_options(options);

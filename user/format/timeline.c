@@ -7,6 +7,8 @@
 /* Events lie on disk with all threads mixed. Each pass over them streams one track and holds the next few. */
 #define MOST_HELD_SPANS ((size_t)512 * 1024)
 #define MOST_LANES 1024
+/* Past any id that Linux hands out. */
+#define FIRST_MADE_UP_TID (UINT64_C(1) << 30)
 /* An event may reach this far back into its track before it counts as concurrent. */
 #define OVERLAP_NS (100 * NS_PER_MS)
 #define OVERLAP_TICKS 4
@@ -130,12 +132,14 @@ static bool visit_track(struct walk *walk, size_t index, struct error *error)
         label_add_process(&process_name, walk->profile, labels);
     else
         buffer_add_string(&process_name, "Python");
-    struct track track = {index,
-                          labels,
-                          buffer_string(&name),
-                          buffer_string(&process_name),
-                          lane->key.lane,
-                          lane->final_end_ns};
+    struct track track = {
+        .index = index,
+        .labels = labels,
+        .name = buffer_string(&name),
+        .process_name = buffer_string(&process_name),
+        .tid = labels->tid && !lane->key.lane ? labels->tid : FIRST_MADE_UP_TID + index,
+        .end_ns = lane->final_end_ns,
+    };
     walk->visitor->begin(walk->context, &track);
     bool ok = index != walk->first || run_pass(walk, error);
     for (size_t i = 0; i < lane->held.count; i++)

@@ -12,7 +12,7 @@ struct track {
     const struct profile_labels *labels;
     const char *name;         /* printable: "thread (43): worker" */
     const char *process_name; /* printable */
-    uint32_t lane;            /* 0, but for a thread's further tracks */
+    uint64_t tid;             /* the thread's, or a made-up one for its further tracks and if it is unknown */
     uint64_t end_ns;
 };
 
