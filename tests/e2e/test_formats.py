@@ -36,7 +36,7 @@ def test_flame_graph_widths_and_colours():
         colour = bytes.fromhex(frames[label][1]["fill"][1:])
         return "grey" if max(colour) - min(colour) < 20 else "rgb"[colour.index(max(colour))]
 
-    labels = ["pack (shop.py:21)", "deflate (libz.so.1)", "tcp_sendmsg ([kernel])", "[gc]"]
+    labels = ["pack (shop.py:21)", "deflate (libz.so.1)", "tcp_sendmsg (kernel)", "[gc]"]
     assert list(map(strongest, labels)) == ["r", "b", "g", "grey"]
 
 

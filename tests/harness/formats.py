@@ -18,7 +18,7 @@ process 7:"python shop.py";thread (7): MainThread;<module> (shop.py:30);checkout
 process 7:"python shop.py";thread (7): MainThread;<module> (shop.py:30);checkout (shop.py:13);[gc] 20
 process 7:"python shop.py";thread (7): MainThread;<module> (shop.py:31);walk (tree.py:4);walk (tree.py:5) 80
 process 7:"python shop.py";thread (8): packer;run (threading.py:9);pack (shop.py:21);deflate (libz.so.1) 150
-process 9:"python mail.py";thread (9): MainThread;<module> (mail.py:2);tcp_sendmsg ([kernel]) 50
+process 9:"python mail.py";thread (9): MainThread;<module> (mail.py:2);tcp_sendmsg (kernel) 50
 """
 SHOP_TICKS = 400
 SHOP_OWN = {
