@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+import zipfile
 from pathlib import PureWindowsPath
 
 import pytest
@@ -73,7 +75,7 @@ def script(tmp_path_factory):
 @pytest.fixture(scope="module")
 def venv_python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("venv") / UNICODE
-    run("wine", python_exe("3.14"), "-m", "venv", "--without-pip", windows_path(folder), **PIPED)
+    run("wine", python_exe("3.12"), "-m", "venv", "--without-pip", windows_path(folder), **PIPED)
     return windows_path(folder / "Scripts" / "python.exe")
 
 
@@ -98,7 +100,8 @@ def record(*arguments):
 
 
 def stacks(profile):
-    return {tuple(map(tuple, reversed(stack))) for stack in profile}
+    """Leaf first, without labels such as `[blocked]`."""
+    return {tuple(tuple(frame) for frame in reversed(stack) if frame.file) for stack in profile}
 
 
 def expected_stack(facts, thread="MainThread"):
@@ -149,8 +152,9 @@ def test_a_dll_that_only_forwards_is_not_python():
     assert "does not hold CPython" in pyebpf("inspect", forwarder, status=1).stderr
 
 
-def test_a_32_bit_file_is_refused():
-    launcher = next(foreign_python("win-64", "3.12").rglob("t32.exe"))
+def test_a_32_bit_file_is_refused(tmp_path):
+    with zipfile.ZipFile(next(foreign_python("win-64", "3.12").glob("Lib/ensurepip/_bundled/pip*"))) as wheel:
+        launcher = wheel.extract("pip/_vendor/distlib/t32.exe", tmp_path)
     assert "32-bit" in exe("inspect", windows_path(launcher), status=1).stderr
 
 
@@ -178,6 +182,7 @@ def test_a_runtime_with_no_name_is_found_by_a_scan(tmp_path, script):
     home = PureWindowsPath(python_exe("3.8")).parent
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONHOME", str(home))
+        patch.setenv("WINEPATH", f"{home};{home / 'Library' / 'bin'}")
         with start_script(tmp_path / "python.exe", script) as target:
             found = json.loads(exe("inspect", "--json", "-p", target.facts["pid"]).stdout)
             assert found["method"] == "data-scan"
@@ -222,14 +227,14 @@ def test_arguments_and_status_pass_through(tmp_path):
         "*",
         "%PATH%",
     ]
-    source = "import json, sys; print('got', json.dumps(sys.argv[1:]), flush=True); sys.exit(sys.stdin.read() and 5)"
+    source = "import json, sys; print('got', json.dumps(sys.argv[1:]), flush=True); input(); sys.exit(5)"
     output = tmp_path / UNICODE / ("long " * 30).strip() / f"{'name ' * 30}.svg"
     output.parent.mkdir(parents=True)
     output.write_text("older")
     command = ("record", "--idle", "-o", windows_path(output), "--", python_exe(), "-c", source, *arguments)
     with start("wine", EXE, *command, ready="got", **PIPED) as recorder:
         assert json.loads(recorder.greeting) == arguments
-        recorder.finish(status=5, input="x")
+        recorder.finish(status=5, input="\n")
     assert "<svg" in output.read_text()
     assert list(output.parent.iterdir()) == [output]
 
@@ -241,16 +246,7 @@ def test_a_program_is_found_in_path(script):
         recorder.finish(status=7)
 
 
-BURN = """
-import subprocess, sys, time
-def {name}():
-    while time.process_time() < start + 1.5: pass
-start = time.process_time()
-{name}()
-"""
-
-
-TELL_PID = """
+PARENT = """
 import subprocess, sys
 child = subprocess.Popen(sys.argv[1:])
 print("child", child.pid, flush=True)
@@ -258,27 +254,39 @@ sys.exit(child.wait())
 """
 
 
-def launch(tmp_path, *arguments):
-    exe("record", "-f", "raw", "-o", windows_path(tmp_path / "out"), *arguments, **PIPED)
-    return parse_raw((tmp_path / "out").read_text())
+def launch(tmp_path, *arguments, pythons):
+    """Records a command that runs the script, until some time after so many runtimes have been found."""
+    output = tmp_path / "out"
+    options = ("-v", "--idle", "--full-filenames", "-f", "raw", "-o", windows_path(output))
+    with Process("wine", EXE, "record", *options, *arguments, **PIPED) as recorder:
+        seen = ""
+        while "ready {" not in seen or len(set(re.findall(r"CPython (\S+) is running", seen))) < pythons:
+            seen += recorder.read_line() + "\n"
+        facts = json.JSONDecoder().raw_decode(seen.partition("ready ")[2])[0]
+        settled_dump(facts, facts["pid"])
+        recorder.finish(status=7)
+    return parse_raw(output.read_text()), facts
 
 
-def test_subprocesses_are_followed_only_on_request(tmp_path):
-    child = [python_exe("3.10"), "-c", BURN.format(name="child")]
-    parent = [python_exe(), "-c", BURN.format(name="parent") + "subprocess.run(sys.argv[1:])", *child]
-    profile = launch(tmp_path, "-s", "--", *parent)
-    parents, children = ({stack[0] for stack in profile.under(name)} for name in ("parent", "child"))
-    assert len(parents) == len(children) == 1
-    assert parents != children
-    assert {"parent", "child"} & launch(tmp_path, "--", *parent).names == {"parent"}
+def test_subprocesses_are_followed_only_on_request(tmp_path, script):
+    command = ("--", python_exe(), "-c", PARENT, python_exe("3.10"), script)
+    profile, facts = launch(tmp_path, "-s", *command, pythons=2)
+    assert expected_stack(facts) in stacks(profile)
+    assert profile.under("Popen.wait")
+    for stack in profile.under("spin"):
+        assert any(name.startswith(f"process {facts['pid']}:") and UNICODE in name for name in stack.names)
+
+    profile, _ = launch(tmp_path, *command, pythons=1)
+    assert {"spin", "Popen.wait"} & profile.names == {"Popen.wait"}
 
 
-def test_a_venv_launcher_is_followed_when_launched(tmp_path, venv_python):
-    assert launch(tmp_path, "--", venv_python, "-c", BURN.format(name="burn")).count("burn") > 0
+def test_a_venv_launcher_is_followed_when_launched(tmp_path, venv_python, script):
+    profile, facts = launch(tmp_path, "--", venv_python, script, pythons=1)
+    assert expected_stack(facts) in stacks(profile)
 
 
 def test_a_venv_launcher_is_followed_when_named(venv_python, script):
-    with Process("wine", python_exe(), "-c", TELL_PID, venv_python, script, **PIPED) as target:
+    with Process("wine", python_exe(), "-c", PARENT, venv_python, script, **PIPED) as target:
         told = dict(target.read_line().split(" ", 1) for _ in range(2))
         launcher, target.facts = int(told["child"]), json.loads(told["ready"])
         assert "is not Python" in exe("inspect", "-p", launcher, status=1).stderr
