@@ -26,6 +26,6 @@ endif
 
 # The parts that need no library are open to the unit tests.
 $(BUILD)/tests/unit/test_agent: $(patsubst %,$(BUILD)/user/agent/%.o,archive pairs http/query export/otlp_message)
-$(BUILD)/tests/unit/test_agent: private LIBS = $(LIBRARY) $(LIBS_linux) -lm
+$(BUILD)/tests/unit/test_agent: LIBS = $(LIBRARY) $(LIBS_linux) -lm
 
 -include $(AGENT_OBJECTS:.o=.d)

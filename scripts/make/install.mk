@@ -4,8 +4,10 @@ INSTALL ?= install
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 
+# $(call install_file,MODE,FILE,PATH). BSD's `install -D` means something else.
+install_file = mkdir -p '$(DESTDIR)$(dir $(3))' && $(INSTALL) -m $(1) $(2) '$(DESTDIR)$(3)'
 # $(call install_output,ARGUMENTS,PATH) installs what `pyebpf ARGUMENTS` prints.
-install_output = $(PROGRAM) $(1) > $(BUILD)/printed && $(INSTALL) -D -m 644 $(BUILD)/printed '$(DESTDIR)$(2)'
+install_output = $(PROGRAM) $(1) > $(BUILD)/printed && $(call install_file,644,$(BUILD)/printed,$(2))
 
 .PHONY: demo install
 
@@ -17,7 +19,7 @@ demo: ## Install what is missing, build, and make a flame graph of an example
 
 install: $(PROGRAM) ## Install under PREFIX (/usr/local), within DESTDIR if that is set
 	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
-	$(Q)$(INSTALL) -D -m 755 $(PROGRAM) '$(DESTDIR)$(BINDIR)/pyebpf'
+	$(Q)$(call install_file,755,$(PROGRAM),$(BINDIR)/pyebpf)
 	$(Q)$(call install_output,--man,$(DATADIR)/man/man1/pyebpf.1)
 	$(Q)$(call install_output,completions bash,$(DATADIR)/bash-completion/completions/pyebpf)
 	$(Q)$(call install_output,completions zsh,$(DATADIR)/zsh/site-functions/_pyebpf)

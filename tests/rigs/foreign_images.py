@@ -9,8 +9,9 @@ from harness import conda_env, pyebpf, run, tool
 
 
 def foreign_python(platform, version):
-    """The prefix of a conda-forge interpreter."""
-    return conda_env(f"{platform}-cpython-{version}", f"python={version}", platform=platform)
+    """The prefix of a conda-forge interpreter. Those for macOS never run, so they need no libraries."""
+    options = ["--no-deps"] if platform.startswith("osx") else []
+    return conda_env(f"{platform}-cpython-{version}", f"python={version}", *options, platform=platform)
 
 
 def inspect_file(path):

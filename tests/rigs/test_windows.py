@@ -326,7 +326,7 @@ def test_ctrl_c_ends_the_recording_and_not_the_target(tmp_path, script):
     ("arguments", "words"),
     [
         (["record", "--backend", "bpf", "--", "cmd"], "only on Linux"),
-        (["record", "--native", "--", "cmd"], "needs the BPF backend"),
+        (["record", "--native", "--", "cmd"], "only on Linux"),
         (["record", "--container", "abc"], "only on Linux"),
         (["dump", "--core", "core"], "only on Linux"),
         (["agent"], "only on Linux"),

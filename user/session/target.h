@@ -10,7 +10,7 @@ struct target {
     bool was_named;   /* by the user, rather than found */
     bool was_forked;  /* and has only its parent's command line so far */
     bool looked_gone; /* at the last sweep */
-    bool was_refused; /* for good: the version is unknown, or the process may not be read */
+    bool was_refused; /* for good: an unknown version, a process that may not be read, or a launcher */
 
     uint64_t next_attempt_ns; /* to find the runtime; 0 if none is planned */
     uint64_t attempt_delay_ns;

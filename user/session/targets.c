@@ -119,13 +119,18 @@ static bool find_runtime(struct targets *targets, struct target *target, struct 
     return true;
 }
 
-/* On Windows a launcher's child stands for it, as an exec would elsewhere. 0 if there is no new one. */
+/* On Windows a launcher's child stands for it, as an exec would elsewhere, and the search of the launcher
+ * ends. 0 if there is no such child. */
 static uint32_t find_delegate(struct targets *targets, struct target *target, const struct error *error)
 {
     if (!target->was_named || error->kind != ERROR_NOT_PYTHON || targets->options->follow_children)
         return 0;
     uint32_t pid = process_delegate(target->process);
-    return find_pid(targets, pid) ? 0 : pid;
+    if (!pid || find_pid(targets, pid))
+        return 0;
+    target->was_refused = true;
+    target->next_attempt_ns = 0;
+    return pid;
 }
 
 /* Appends the uint32_t id of the target's delegate, if it has a new one. */
@@ -275,7 +280,9 @@ void targets_apply(struct targets *targets, const struct process_record *record)
     } else if (record->header.kind == RECORD_EXIT && target) {
         drop(targets, target);
     } else if (record->header.kind == RECORD_UNKNOWN && target && !target->was_refused) {
-        target->attempt_delay_ns = 0;
+        /* Other samplers send this again and again, and a burst of searches each time would starve them. */
+        if (targets->sampler->ops->reports_unknown)
+            target->attempt_delay_ns = 0;
         plan_attempt(targets, target, 0);
     }
 }
