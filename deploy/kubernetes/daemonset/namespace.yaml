@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: pyebpf
+  labels:
+    # The lower levels forbid hostPID and these capabilities.
+    pod-security.kubernetes.io/enforce: privileged

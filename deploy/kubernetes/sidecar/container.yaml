@@ -1,0 +1,68 @@
+# Appended, so that the application stays kubectl's default container.
+- op: add
+  path: /spec/template/spec/containers/-
+  value:
+    name: pyebpf
+    image: localhost/pyebpf:0.1.0
+    args: [agent]
+    env:
+      - name: PYEBPF_LISTEN
+        value: ":6060"
+      - name: PYEBPF_TOKEN_FILE
+        value: /etc/pyebpf/token
+      - name: PYEBPF_SERVICE
+        valueFrom:
+          fieldRef:
+            fieldPath: metadata.labels['app.kubernetes.io/name']
+      - name: POD_NAMESPACE
+        valueFrom:
+          fieldRef:
+            fieldPath: metadata.namespace
+      - name: POD_NAME
+        valueFrom:
+          fieldRef:
+            fieldPath: metadata.name
+      - name: NODE_NAME
+        valueFrom:
+          fieldRef:
+            fieldPath: spec.nodeName
+      - name: PYEBPF_LABEL
+        value: k8s.namespace.name=$(POD_NAMESPACE),k8s.pod.name=$(POD_NAME),k8s.node.name=$(NODE_NAME)
+    ports:
+      - name: pyebpf
+        containerPort: 6060
+    # No readiness probe: a profiler must not take its pod out of service.
+    livenessProbe:
+      httpGet:
+        path: /healthz
+        port: pyebpf
+      periodSeconds: 20
+      timeoutSeconds: 5
+    startupProbe:
+      httpGet:
+        path: /readyz
+        port: pyebpf
+      periodSeconds: 1
+      failureThreshold: 120
+    resources:
+      requests:
+        cpu: 10m
+        memory: 64Mi
+      limits:
+        cpu: 500m
+        memory: 256Mi
+    securityContext:
+      # Kubernetes gives capabilities to root alone.
+      runAsUser: 0
+      runAsNonRoot: false
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      seccompProfile:
+        type: RuntimeDefault
+      capabilities:
+        drop: [ALL]
+        add: [BPF, PERFMON, SYS_PTRACE]
+    volumeMounts:
+      - name: pyebpf
+        mountPath: /etc/pyebpf
+        readOnly: true

@@ -1,0 +1,14 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: any
+spec:
+  template:
+    spec:
+      # The agent sees the processes of this pod, and no others.
+      shareProcessNamespace: true
+      volumes:
+        - name: pyebpf
+          secret:
+            secretName: pyebpf
+            optional: false  # the default, but podman 4.3 crashes unless it is written

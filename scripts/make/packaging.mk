@@ -1,0 +1,52 @@
+# Ways to carry pyebpf elsewhere, and the rigs that try it in containers. See docs/containers.md.
+
+# What the archives of libelf and libdw need beyond $(LIBS).
+STATIC_LIBS = -lelf -lz -llzma -lbz2 -lzstd
+PACKAGED = $(PROGRAM) $(AGENT) scripts/package
+
+.PHONY: static image deb test-agent test-containers test-kubernetes
+
+$(BUILD)/static/pyebpf: $(MAIN_OBJECT) $(BUILD)/user/os/linux/static/users.o $(LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s $^ $(LIBS) $(STATIC_LIBS) -o $@
+
+# $(call package,KIND) installs into a folder of its own, and packs that.
+define package
+	$(Q)rm -rf $(BUILD)/stage-$(1)
+	$(Q)+umask 022 && $(SUBMAKE) install PREFIX=/usr DESTDIR=$(BUILD)/stage-$(1)
+	$(call say,PACK,$@)
+	$(Q)scripts/package $(1) $(BUILD)/stage-$(1) $@
+endef
+
+$(BUILD)/pyebpf-image.tar: $(PACKAGED) deploy/Containerfile
+	$(call package,image)
+
+$(BUILD)/pyebpf.deb: $(PACKAGED) $(wildcard deploy/debian/* docs/*.md)
+	$(call package,deb)
+
+static: ## Build build/static/pyebpf, one file that needs no library
+	$(Q)scripts/install-packages build static
+	$(Q)+$(SUBMAKE) $(BUILD)/static/pyebpf
+
+image: ## Build the OCI image build/pyebpf-image.tar
+	$(Q)scripts/install-packages build agent image
+	$(Q)+$(SUBMAKE) $(BUILD)/pyebpf-image.tar
+
+deb: ## Build the package build/pyebpf.deb
+	$(Q)scripts/install-packages build agent deb
+	$(Q)+$(SUBMAKE) $(BUILD)/pyebpf.deb
+
+test-agent: ready ## Check the agent against real readers, TLS servers and slow clients
+	$(Q)scripts/install-packages agent-readers
+	$(Q)$(PYTEST) tests/rigs/test_agent_clients.py tests/rigs/test_agent_exports.py
+
+test-containers: ready ## Try the packages, runc, podman and the manifests on an API server
+	$(Q)scripts/install-packages static image deb containers
+	$(Q)+$(SUBMAKE) $(BUILD)/static/pyebpf $(BUILD)/pyebpf-image.tar $(BUILD)/pyebpf.deb
+	$(Q)$(PYTEST) tests/rigs/test_packages.py tests/rigs/test_containers.py tests/rigs/test_manifests.py
+
+test-kubernetes: ready ## Run the sidecar and the DaemonSet on a real kubelet, in a guest
+	$(Q)scripts/install-packages image containers qemu
+	$(Q)+$(SUBMAKE) $(BUILD)/pyebpf-image.tar
+	$(Q)$(HARNESS) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/rigs/test_kubernetes.py

@@ -1,0 +1,221 @@
+"""Pushes to receivers on loopback. Go's pprof and OpenTelemetry's own schema decode what arrives."""
+
+import contextlib
+import gzip
+import json
+import signal
+import socket
+import ssl
+import time
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from harness import conda_env, program, pyebpf, run, start, tool, wait_until
+from harness.agent import Agent, Receiver, basic
+
+DECODE_OTLP = """
+import sys
+from google.protobuf import json_format
+from opentelemetry.proto.collector.profiles.v1development import profiles_service_pb2
+request = profiles_service_pb2.ExportProfilesServiceRequest.FromString(sys.stdin.buffer.read())
+size = request.ByteSize()
+request.DiscardUnknownFields()
+assert request.ByteSize() == size, "there are fields that the schema lacks"
+print(json_format.MessageToJson(request, preserving_proto_field_name=True))
+"""
+ENCODE_REJECTION = """
+import sys
+from opentelemetry.proto.collector.profiles.v1development import profiles_service_pb2
+response = profiles_service_pb2.ExportProfilesServiceResponse(partial_success={"rejected_profiles": 1})
+sys.stdout.buffer.write(response.SerializeToString())
+"""
+
+
+def with_schema(script, data=b""):
+    python = conda_env("opentelemetry-proto", "opentelemetry-proto=1.45.1") / "bin/python"
+    return run(python, "-c", script, input=data, text=False).stdout
+
+
+@pytest.fixture
+def push(python, namespace):
+    """Starts an agent that has something to push every second."""
+    with contextlib.ExitStack() as stack:
+        target = stack.enter_context(start(python, program("spin.py"), "--key=hunter2", namespace=namespace))
+
+        def start_agent(*arguments, **options):
+            agent = Agent("--export-interval", 1, *arguments, namespace=namespace, **options)
+            agent.target = target
+            return stack.enter_context(agent)
+
+        yield start_agent
+
+
+@pytest.fixture
+def token(tmp_path):
+    (tmp_path / "token").write_text("s3cret\n")
+    return tmp_path / "token"
+
+
+def test_pyroscope(push, token, tmp_path):
+    options = ("--pyroscope-token-file", token, "--pyroscope-tenant", "team-a", "--service", "my shop")
+    with Receiver() as server:
+        began = int(time.time())
+        push("--pyroscope", f"{server.url}/base/", *options, "--label", "k8s.pod.name=a{b}&c,env=dev")
+        first, second = server.next(), server.next()
+    query, later = (dict(parse_qsl(urlsplit(sent.path).query)) for sent in (first, second))
+    assert urlsplit(first.path).path == "/base/ingest"
+    assert query["name"] == "my_shop{k8s_pod_name=a_b_&c,env=dev}"
+    assert query["format"] == "pprof"
+    assert began <= int(query["from"]) < int(query["until"]) <= int(later["from"]) <= time.time()
+    assert first.headers["Authorization"] == "Bearer s3cret"
+    assert first.headers["X-Scope-OrgID"] == "team-a"
+    (tmp_path / "sent").write_bytes(second.body)
+    decoded = run(tool("go"), "tool", "pprof", "-raw", tmp_path / "sent").stdout
+    assert "cpu/nanoseconds" in decoded
+    assert "spin spin.py:" in decoded
+    assert "pid" not in decoded
+
+
+def test_otlp(push):
+    with Receiver() as server:
+        env = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": server.url,
+            "OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Basic%20a2V5, x-team=a",
+            "OTEL_SERVICE_NAME": "shop",
+            "OTEL_RESOURCE_ATTRIBUTES": "service.name=loses,note=a%2Cb",
+        }
+        agent = push("--label", "env=dev", "--mode", "wall", backend="user", env=env)
+        sent = [server.next(), server.next()][-1]
+    assert sent.path == "/v1development/profiles"
+    assert (sent.headers["Content-Type"], sent.headers["Content-Encoding"]) == (
+        "application/x-protobuf",
+        "gzip",
+    )
+    assert (sent.headers["Authorization"], sent.headers["x-team"]) == ("Basic a2V5", "a")
+    assert b"hunter2" not in gzip.decompress(sent.body)
+
+    request = json.loads(with_schema(DECODE_OTLP, gzip.decompress(sent.body)))
+    tables, (resource,) = request["dictionary"], request["resource_profiles"]
+    strings = tables["string_table"]
+    assert len(tables) == 7
+    assert not any(table[0] for table in tables.values())
+    attributes = {item["key"]: item["value"]["string_value"] for item in resource["resource"]["attributes"]}
+    assert attributes.items() >= {"service.name": "shop", "note": "a,b", "env": "dev"}.items()
+    (profile,) = resource["scope_profiles"][0]["profiles"]
+    assert strings[profile["period_type"]["type_strindex"]] == "wall"
+    assert int(profile["time_unix_nano"]) / 1e9 == pytest.approx(time.time(), abs=60)
+    ticks = sum(int(sample["values"][0]) for sample in profile["samples"])
+    assert ticks * int(profile["period"]) == pytest.approx(int(profile["duration_nano"]), rel=0.5)
+
+    sample = profile["samples"][0]
+    locations = tables["stack_table"][sample["stack_index"]]["location_indices"]
+    lines = [tables["location_table"][index]["lines"][0] for index in locations]
+    functions = [tables["function_table"][line["function_index"]] for line in lines]
+    assert [strings[function["name_strindex"]] for function in functions][-2:] == ["spin", "<module>"]
+    assert program("spin.py").read_text().splitlines()[int(lines[-1]["line"]) - 1] == "spin()"
+    labels = [tables["attribute_table"][index] for index in sample["attribute_indices"]]
+    labels = {strings[label["key_strindex"]]: label["value"] for label in labels}
+    assert labels["process.pid"] == {"int_value": str(agent.target.inner_pid)}
+
+
+def test_otlp_takes_a_whole_url_and_retries_only_what_it_may(push):
+    answers = ((500, {}, b""), (200, {}, with_schema(ENCODE_REJECTION)), (503, {}, b""))
+    with Receiver(*answers) as server:
+        env = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"{server.url}/loses",
+            "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT": f"{server.url}/exactly",
+            "OTEL_EXPORTER_OTLP_COMPRESSION": "none",
+        }
+        agent = push(env=env)
+        sent = [server.next() for _ in range(4)]
+        assert agent.exports("otlp", "rejected") == 2
+    assert {each.path for each in sent} == {"/exactly"}
+    assert sent[0].body != sent[1].body != sent[2].body == sent[3].body
+    assert b"spin" in sent[0].body
+
+
+def test_otlp_refuses_grpc(namespace):
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:1", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}
+    assert "http/protobuf" in pyebpf("agent", env=env, status=2, namespace=namespace).stderr
+
+
+def test_backs_off_honours_retry_after_and_logs_no_secret(push, token):
+    with Receiver(
+        (429, {"Retry-After": 3}, b""), (500, {}, b"s3cret"), (200, {}, b""), (401, {}, b"s3cret")
+    ) as server:
+        agent = push(
+            "-v", "--pyroscope", server.url, "--pyroscope-user", "me", "--pyroscope-token-file", token
+        )
+        sent = [server.next() for _ in range(5)]
+        assert agent.exports("pyroscope", "rejected") == 1
+        log = agent.stop().stderr
+    assert sent[0].headers["Authorization"] == basic("me", "s3cret")
+    assert sent[0].path == sent[1].path == sent[2].path != sent[3].path != sent[4].path
+    assert sent[1].time - sent[0].time >= 3
+    assert sent[2].time - sent[1].time >= 1
+    assert "status 429" in log
+    assert "s3cret" not in log
+
+
+def test_dead_and_hung_servers_cost_only_their_own_profiles(push, tmp_path):
+    with Receiver(None) as hung, socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        servers = ("--otlp", hung.url, "--pyroscope", f"http://me:s3cret@127.0.0.1:{dead.getsockname()[1]}")
+        files = ("--output-dir", tmp_path, "--output-interval", "1h")
+        agent = push(*servers, *files, "--export-queue", 2, env={"OTEL_EXPORTER_OTLP_TIMEOUT": 0})
+        hung.next()
+        samples = agent.metrics()["pyebpf_samples_total"]
+        wait_until(lambda: agent.exports("otlp", "dropped") and agent.exports("pyroscope", "dropped"))
+        metrics = agent.metrics()
+        assert metrics["pyebpf_samples_total"] > samples
+        assert metrics['pyebpf_export_queue_length{destination="otlp"}'] == 2
+        assert metrics['pyebpf_export_failures_total{destination="pyroscope"}'] >= 1
+        agent.signal(signal.SIGTERM)
+        log = agent.finish(timeout=10).stderr
+    assert log.count("were not delivered") == 2
+    assert "s3cret" not in log
+    assert "spin" in run(tool("go"), "tool", "pprof", "-top", *tmp_path.iterdir()).stdout
+
+
+def test_sigterm_sends_the_unfinished_interval(push):
+    with Receiver() as server:
+        agent = push("--otlp", server.url, "--export-interval", "1h")
+        wait_until(lambda: agent.profile().count("spin"))
+        assert server.pushes.empty()
+        agent.stop()
+        assert b"spin" in gzip.decompress(server.next().body)
+
+
+def certify(folder, name):
+    """A server's context with a self-signed certificate for `name`, and that certificate."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    subject = ("-subj", "/CN=test", "-addext", f"subjectAltName={name}")
+    curve = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1")
+    run(tool("openssl"), "req", "-x509", "-nodes", *curve, *subject, "-out", certificate, "-keyout", key)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context, certificate
+
+
+@pytest.mark.parametrize(("name", "is_trusted"), [("IP:127.0.0.1", False), ("DNS:elsewhere.example", True)])
+def test_tls_refuses_an_unknown_authority_and_a_wrong_name(push, tmp_path, name, is_trusted):
+    context, certificate = certify(tmp_path, name)
+    with Receiver(tls=context) as server:
+        agent = push("--pyroscope", server.url, *(("--ca-file", certificate) if is_trusted else ()))
+        agent.logged("pyroscope: .*certificate")
+        assert server.pushes.empty()
+
+
+def test_tls_with_certificates_on_both_sides(push, tmp_path):
+    context, certificate = certify(tmp_path, "IP:127.0.0.1")
+    context.load_verify_locations(certificate)
+    context.verify_mode = ssl.CERT_REQUIRED
+    files = {
+        "CERTIFICATE": certificate,
+        "CLIENT_CERTIFICATE": certificate,
+        "CLIENT_KEY": tmp_path / "key.pem",
+    }
+    with Receiver(tls=context) as server:
+        push("--otlp", server.url, env={f"OTEL_EXPORTER_OTLP_{name}": path for name, path in files.items()})
+        assert server.next().path == "/v1development/profiles"
