@@ -192,6 +192,20 @@ static void add_stack(struct capture *capture, struct python_thread *source, str
         add_segment(capture, thread, &segments[i]);
 }
 
+/* A state is made before its thread starts, and from 3.12 has no id until then. */
+static void drop_unborn_threads(struct vector *threads)
+{
+    struct dump_thread *all = threads->items;
+    size_t kept = 0;
+    for (size_t i = 0; i < threads->count; i++) {
+        if (all[i].thread_id != 0)
+            all[kept++] = all[i];
+        else
+            vector_free(&all[i].frames);
+    }
+    threads->count = kept;
+}
+
 static bool add_threads(struct capture *capture, const struct thread_table *table, struct vector *threads,
                         struct error *error)
 {
@@ -216,6 +230,7 @@ static bool add_threads(struct capture *capture, const struct thread_table *tabl
         read_plan_free(&sources[i].plan);
     }
     process_resume(capture->process);
+    drop_unborn_threads(threads);
     return true;
 }
 
@@ -241,7 +256,10 @@ static bool capture_process(struct capture *capture, struct dump_process *result
     stack_reader_select(capture->reader, process, capture->runtime,
                         (struct record_header){.pid = result->pid, .incarnation = result->pid}, 1);
     struct thread_table table = thread_table_make();
-    stack_reader_find_threads(capture->reader, &table, (struct thread_farewell){0});
+    /* A thread that ends meanwhile can cut a list short, so they are read until they read the same. */
+    for (int i = 0;
+         i < ATTEMPTS && stack_reader_find_threads(capture->reader, &table, (struct thread_farewell){0}); i++)
+        continue;
     bool is_whole = add_threads(capture, &table, &result->threads, error);
     thread_table_free(&table);
     if (process_has_exited(process))

@@ -1,7 +1,6 @@
 #include "backend/poll/activity.h"
 
 #include "backend/poll/pacing.h"
-#include "os/clock.h"
 
 /* Up to this many looks at a thread a second, every thread is looked at in every round. Past it, one that has
  * not run for a while is left alone until the process uses CPU time that the others do not account for. */
@@ -121,7 +120,7 @@ static bool add_process_usage(struct activity *activity)
 static void audit(struct survey *survey, const struct vector *threads)
 {
     struct activity *activity = survey->activity;
-    uint64_t start_ns = clock_monotonic_ns();
+    struct chore chore = chore_begin();
     for (size_t i = 0; i < threads->count && activity->unexplained_cpu_ns > 0; i++) {
         struct python_thread *thread = vector_at(threads, i);
         if (thread->history.is_skipped)
@@ -129,7 +128,7 @@ static void audit(struct survey *survey, const struct vector *threads)
     }
     /* The rest went to threads that run no Python. A lasting deficit would hide the next to wake. */
     activity->unexplained_cpu_ns = 0;
-    activity->next_audit_ns = chore_next_ns(start_ns, AUDIT_INTERVAL_NS, AUDIT_SHARE);
+    activity->next_audit_ns = chore_next_ns(chore, AUDIT_INTERVAL_NS, AUDIT_SHARE);
 }
 
 uint64_t activity_survey(struct activity *activity, const struct vector *threads, uint64_t now_ns,

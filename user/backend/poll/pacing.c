@@ -2,7 +2,6 @@
 
 #include "os/clock.h"
 
-/* A chore that took longer was more likely preempted than slow. */
 #define LONGEST_CHORE_DELAY_NS (500 * NS_PER_MS)
 
 static void schedule(struct tick_clock *clock)
@@ -29,8 +28,16 @@ uint64_t tick_clock_advance(struct tick_clock *clock, uint64_t now_ns)
     return ticks;
 }
 
-uint64_t chore_next_ns(uint64_t start_ns, uint64_t interval_ns, uint32_t share)
+struct chore chore_begin(void)
 {
-    uint64_t delay_ns = MIN((clock_monotonic_ns() - start_ns) * share, LONGEST_CHORE_DELAY_NS);
-    return start_ns + MAX(interval_ns, delay_ns);
+    return (struct chore){clock_monotonic_ns(), clock_own_cpu_ns()};
+}
+
+uint64_t chore_next_ns(struct chore chore, uint64_t interval_ns, uint32_t share)
+{
+    /* The elapsed time includes preemption, and on some systems the CPU clock is too coarse to have moved. */
+    uint64_t elapsed_ns = clock_monotonic_ns() - chore.start_ns;
+    uint64_t cpu_ns = clock_own_cpu_ns() - chore.start_cpu_ns;
+    uint64_t cost_ns = cpu_ns ? MIN(cpu_ns, elapsed_ns) : elapsed_ns;
+    return chore.start_ns + MAX(interval_ns, MIN(cost_ns * share, LONGEST_CHORE_DELAY_NS));
 }

@@ -17,6 +17,12 @@ struct tick_clock tick_clock_make(uint32_t rate, uint64_t now_ns);
 /* Starts the round that is due, and gives the ticks that it stands for: more than one if it is late. */
 uint64_t tick_clock_advance(struct tick_clock *clock, uint64_t now_ns);
 
-/* When to repeat a chore that began at `start_ns` and has just ended: after `interval_ns`, or later if it
- * would take more than one part in `share` of the time. */
-uint64_t chore_next_ns(uint64_t start_ns, uint64_t interval_ns, uint32_t share);
+struct chore {
+    uint64_t start_ns;
+    uint64_t start_cpu_ns;
+};
+
+struct chore chore_begin(void);
+/* When to repeat a chore that has just ended: `interval_ns` after it began, or later if it would otherwise
+ * take more than one part in `share` of a CPU. */
+uint64_t chore_next_ns(struct chore chore, uint64_t interval_ns, uint32_t share);

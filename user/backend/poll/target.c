@@ -5,13 +5,15 @@
 #include "backend/poll/activity.h"
 #include "backend/poll/pacing.h"
 #include "base/alloc.h"
-#include "os/clock.h"
 
 /* A new state may not have its thread's ids yet, so the lists are read again soon, and then ever less often.
  */
 #define SHORTEST_LISTING_INTERVAL_NS (500 * NS_PER_US)
 #define LONGEST_LISTING_INTERVAL_NS NS_PER_SECOND
 #define LISTING_SHARE 10
+/* Once the interval has grown to the first, a new thread may go unnoticed for the second. */
+#define CALM_LISTING_INTERVAL_NS (100 * NS_PER_MS)
+#define CALM_GLANCE_INTERVAL_NS (4 * NS_PER_MS)
 
 struct target {
     struct sampling *sampling;
@@ -113,17 +115,21 @@ static void change_code_salt(struct target *target)
 static void list_threads_if_due(struct target *target)
 {
     uint64_t now_ns = target->sampling->now_ns;
-    if (now_ns < target->earliest_listing_ns ||
-        (now_ns < target->next_listing_ns && !thread_table_is_stale(&target->table, target->process)))
+    if (now_ns < target->earliest_listing_ns)
         return;
-    uint64_t start_ns = clock_monotonic_ns();
+    if (now_ns < target->next_listing_ns && !thread_table_is_stale(&target->table, target->process)) {
+        if (target->listing_interval_ns >= CALM_LISTING_INTERVAL_NS)
+            target->earliest_listing_ns = now_ns + CALM_GLANCE_INTERVAL_NS;
+        return;
+    }
+    struct chore chore = chore_begin();
     bool has_changed = stack_reader_find_threads(target->sampling->reader, &target->table,
                                                  (struct thread_farewell){end_blocked_spell, target});
     target->listing_interval_ns =
         has_changed ? 0 : MIN(2 * target->listing_interval_ns, LONGEST_LISTING_INTERVAL_NS);
     target->listing_interval_ns = MAX(target->listing_interval_ns, SHORTEST_LISTING_INTERVAL_NS);
     target->next_listing_ns = now_ns + target->listing_interval_ns;
-    target->earliest_listing_ns = chore_next_ns(start_ns, 0, LISTING_SHARE);
+    target->earliest_listing_ns = chore_next_ns(chore, 0, LISTING_SHARE);
 }
 
 static bool is_wanted(enum profile_mode mode, uint32_t flags)

@@ -78,8 +78,13 @@ static void resolve_ids(struct thread_table *table, struct process *process)
     thread_ids_resolve(process, &table->calibration, identities.items, identities.count);
     for (size_t i = 0; i < table->threads.count; i++) {
         const struct thread_identity *identity = vector_at(&identities, i);
-        threads[i].history.is_known &= identity->tid == threads[i].identity.tid;
-        threads[i].identity = *identity;
+        if (identity->tid == threads[i].identity.tid)
+            continue;
+        threads[i].history.is_known = false;
+        /* A main thread that has exited is still listed, and may have left its state behind. */
+        bool is_zombie = identity->tid == process_id(process) &&
+                         process_thread_activity(process, identity->tid) == THREAD_GONE;
+        threads[i].identity.tid = is_zombie ? 0 : identity->tid;
     }
     vector_free(&identities);
 }

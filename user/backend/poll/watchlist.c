@@ -4,7 +4,6 @@
 
 #include "backend/poll/pacing.h"
 #include "base/alloc.h"
-#include "os/clock.h"
 
 #define CHECK_INTERVAL_NS (10 * NS_PER_MS)
 #define FULL_SEARCH_INTERVAL_NS (100 * NS_PER_MS)
@@ -20,7 +19,6 @@ void watchlist_init(struct watchlist *list, struct sampling *sampling)
         .by_pid = MAP_OF(uint32_t, struct watched *),
         .passed_over = MAP_OF(uint32_t, bool),
     };
-    list->cgroup = sampling->options.cgroup;
 }
 
 static void watched_destroy(struct watched *watched)
@@ -135,8 +133,9 @@ static struct watched *add_newcomer(struct watchlist *list, uint32_t pid)
     if (find_pid(list, pid) || map_find(&list->passed_over, &pid))
         return NULL;
     struct error ignored;
+    const struct cgroup *cgroup = list->sampling->options.cgroup;
     struct watched *watched =
-        !list->cgroup || cgroup_contains(list->cgroup, pid) ? watchlist_add(list, pid, &ignored) : NULL;
+        !cgroup || cgroup_contains(cgroup, pid) ? watchlist_add(list, pid, &ignored) : NULL;
     if (!watched)
         map_insert(&list->passed_over, &pid, NULL);
     return watched;
@@ -194,7 +193,7 @@ static void search_all(struct watchlist *list)
 
 static void search(struct watchlist *list)
 {
-    uint64_t start_ns = clock_monotonic_ns();
+    struct chore chore = chore_begin();
     if (++list->searches % SEARCHES_PER_SECOND_LOOK == 0)
         map_free(&list->passed_over);
     bool follows_all = list->sampling->options.follow_all;
@@ -203,7 +202,7 @@ static void search(struct watchlist *list)
     else
         search_children(list);
     uint64_t interval_ns = follows_all ? FULL_SEARCH_INTERVAL_NS : 0;
-    list->next_search_ns = chore_next_ns(start_ns, interval_ns, list->has_news ? 0 : POLLING_SHARE);
+    list->next_search_ns = chore_next_ns(chore, interval_ns, POLLING_SHARE);
 }
 
 uint64_t watchlist_poll(struct watchlist *list, uint64_t now_ns)
@@ -211,13 +210,12 @@ uint64_t watchlist_poll(struct watchlist *list, uint64_t now_ns)
     const struct sampler_options *options = &list->sampling->options;
     if (now_ns < list->next_check_ns)
         return list->next_check_ns;
-    list->has_news = false;
+    struct chore chore = chore_begin();
     for (size_t i = 0; i < list->entries.count; i++) {
         if (!watchlist_at(list, i)->is_over)
             check(list, watchlist_at(list, i));
     }
-    /* Time that the sink spent on news says nothing of what polling costs. */
-    list->next_check_ns = chore_next_ns(now_ns, CHECK_INTERVAL_NS, list->has_news ? 0 : POLLING_SHARE);
+    list->next_check_ns = chore_next_ns(chore, CHECK_INTERVAL_NS, POLLING_SHARE);
     if ((options->follow_all || options->follow_children) && now_ns >= list->next_search_ns)
         search(list);
     return list->next_check_ns;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "backend/poll/target.h"
-#include "os/container.h"
 
 struct watched {
     struct record_header header; /* the pid and the incarnation */
@@ -18,7 +17,7 @@ struct watched {
 
 struct watchlist {
     struct sampling *sampling;
-    const struct cgroup *cgroup;
+
     struct vector entries;  /* struct watched pointers, which stay valid until watchlist_sweep */
     struct map by_pid;      /* of the same */
     struct map passed_over; /* pids that could not be watched, or are not to be */
