@@ -18,3 +18,10 @@ void signals_install(void);
 int signals_take(enum signal_request request);
 /* Whether signals_take would return a signal. */
 bool signals_pending(enum signal_request request);
+
+/* Whether a request from the user is waiting to be taken. */
+static inline bool signals_want_attention(void)
+{
+    return signals_pending(SIGNAL_INTERRUPT) || signals_pending(SIGNAL_TERMINATE) ||
+           signals_pending(SIGNAL_SNAPSHOT);
+}

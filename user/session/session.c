@@ -172,19 +172,13 @@ void session_destroy(struct session *session)
     free(session);
 }
 
-static bool is_signalled(void)
-{
-    return signals_pending(SIGNAL_INTERRUPT) || signals_pending(SIGNAL_TERMINATE) ||
-           signals_pending(SIGNAL_SNAPSHOT);
-}
-
 bool session_run(struct session *session, uint64_t deadline_ns, struct error *error)
 {
     do {
         uint64_t due = targets_tend(&session->targets, clock_monotonic_ns());
         if (!session->sampler->ops->run(session->sampler, MIN(due, deadline_ns), error))
             return false;
-    } while (clock_monotonic_ns() < deadline_ns && !is_signalled() && !session_is_over(session));
+    } while (clock_monotonic_ns() < deadline_ns && !signals_want_attention() && !session_is_over(session));
     return true;
 }
 

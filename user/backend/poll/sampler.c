@@ -5,6 +5,7 @@
 #include "backend/poll/watchlist.h"
 #include "base/alloc.h"
 #include "os/clock.h"
+#include "os/signals.h"
 
 /* One look at a stack stands for no more time than this, however long pyebpf was kept from running. */
 #define LONGEST_ROUND_NS NS_PER_SECOND
@@ -122,7 +123,8 @@ static bool sample_until(struct poll_sampler *poll, uint64_t deadline_ns, struct
         watchlist_sweep(list);
         uint64_t next_round_ns = poll->clock.next_round_ns;
         uint64_t wake_ns = next_round_ns < next_poll_ns + POLLING_LEEWAY_NS ? next_round_ns : next_poll_ns;
-        if (list->has_news || !clock_sleep_until(MIN(wake_ns, deadline_ns)))
+        /* A signal that came during the round will not cut the sleep short. */
+        if (list->has_news || signals_want_attention() || !clock_sleep_until(MIN(wake_ns, deadline_ns)))
             break;
     }
     return true;
