@@ -186,6 +186,24 @@ bool process_thread_cpu_time(struct process *process, uint64_t tid, uint64_t *ns
     return is_known;
 }
 
+static bool find_wait_address(struct process *process, uint64_t tid, uint64_t *address)
+{
+    return process->operations->thread_wait_address &&
+           process->operations->thread_wait_address(process, tid, address);
+}
+
+uint64_t process_thread_wait_address(struct process *process, uint64_t tid)
+{
+    uint64_t address;
+    return find_wait_address(process, tid, &address) ? address : 0;
+}
+
+bool process_tells_wait_addresses(struct process *process)
+{
+    uint64_t address;
+    return find_wait_address(process, process->pid, &address);
+}
+
 uint64_t process_cpu_time_lag_ns(const struct process *process)
 {
     return process->cpu_time_lag_ns ? process->cpu_time_lag_ns : 16 * NS_PER_MS;

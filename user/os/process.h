@@ -111,6 +111,10 @@ struct thread_usage {
     uint64_t runs; /* how often it has been put on a CPU; 0 if the system does not say */
 };
 bool process_thread_usage(struct process *process, uint64_t tid, struct thread_usage *usage);
+/* The address in the process that a blocked thread is waiting on, as for a lock; 0 if it is not. */
+uint64_t process_thread_wait_address(struct process *process, uint64_t tid);
+/* Whether this system ever gives one. */
+bool process_tells_wait_addresses(struct process *process);
 /* How far the time of a running thread may be behind. */
 uint64_t process_cpu_time_lag_ns(const struct process *process);
 /* The exact sum of the times of all its threads, past and present. False if the system keeps none. */

@@ -46,6 +46,8 @@ struct process_operations {
     /* Default: unknown. */
     bool (*cpu_time)(struct process *process, uint64_t *ns);
     uint64_t (*program_stamp)(struct process *process);
+    /* False if the system cannot tell; true with 0 for a thread that waits on none. */
+    bool (*thread_wait_address)(struct process *process, uint64_t tid, uint64_t *address);
     /* Default: there is none. */
     bool (*widen_module_search)(struct process *process);
     uint32_t (*delegate)(struct process *process);

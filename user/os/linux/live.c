@@ -177,6 +177,7 @@ static const struct process_operations live_operations = {
     .open_file = live_open_file,
     .thread_activity = live_thread_activity,
     .thread_usage = live_thread_usage,
+    .thread_wait_address = live_thread_wait_address,
     .cpu_time = live_cpu_time,
     .pause = live_pause,
     .resume = live_resume,

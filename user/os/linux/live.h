@@ -67,6 +67,7 @@ void live_threads_free(struct live_process *live);
 bool live_list_threads(struct process *process, struct vector *threads, struct error *error);
 enum thread_activity live_thread_activity(struct process *process, uint64_t tid);
 bool live_thread_usage(struct process *process, uint64_t tid, struct thread_usage *usage);
+bool live_thread_wait_address(struct process *process, uint64_t tid, uint64_t *address);
 bool live_cpu_time(struct process *process, uint64_t *ns);
 
 /* live_pause.c */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -15,8 +16,11 @@
 enum thread_file {
     THREAD_STAT,
     THREAD_SCHEDSTAT,
+    THREAD_SYSCALL,
     THREAD_FILE_COUNT,
 };
+
+static const char *const thread_file_names[THREAD_FILE_COUNT] = {"stat", "schedstat", "syscall"};
 
 /* Opening one of these costs several times as much as reading it. */
 struct thread_files {
@@ -65,7 +69,7 @@ static void keep_open(struct live_process *live, uint64_t tid, enum thread_file 
     bool is_new;
     struct thread_files *files = map_insert(&live->thread_files, &tid, &is_new);
     if (is_new)
-        *files = (struct thread_files){{-1, -1}};
+        *files = (struct thread_files){{-1, -1, -1}};
     files->fds[file] = fd;
 }
 
@@ -80,7 +84,7 @@ static bool read_thread_file(struct live_process *live, uint64_t tid, enum threa
         map_remove(&live->thread_files, &tid);
     }
     char name[48];
-    snprintf(name, sizeof(name), "task/%" PRIu64 "/%s", tid, file == THREAD_STAT ? "stat" : "schedstat");
+    snprintf(name, sizeof(name), "task/%" PRIu64 "/%s", tid, thread_file_names[file]);
     int fd = procfs_open(live->base.pid, name, O_RDONLY);
     if (fd < 0 || !procfs_reread(fd, text, capacity) || !live_is_same(live)) {
         descriptor_close(&fd);
@@ -118,6 +122,20 @@ bool live_thread_usage(struct process *process, uint64_t tid, struct thread_usag
     if (!read_thread_file(live, tid, THREAD_STAT, text, sizeof(text)) || !procfs_parse_stat(text, &stat))
         return false;
     *usage = (struct thread_usage){.cpu_ns = stat.cpu_ticks * stat_tick_ns()};
+    return true;
+}
+
+bool live_thread_wait_address(struct process *process, uint64_t tid, uint64_t *address)
+{
+    /* The call's number and then its arguments, or "running". */
+    char text[64];
+    if (!read_thread_file(live_of(process), tid, THREAD_SYSCALL, text, sizeof(text)))
+        return false;
+    char *arguments;
+    long number = strtol(text, &arguments, 10);
+    /* A timed wait that was interrupted goes on under another number, with the same arguments. */
+    bool may_be_futex = arguments != text && (number == SYS_futex || number == SYS_restart_syscall);
+    *address = may_be_futex ? strtoull(arguments, NULL, 16) : 0;
     return true;
 }
 

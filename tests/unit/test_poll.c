@@ -1,0 +1,312 @@
+/* The userspace backend's parts, on a simulated process. */
+#include <stdlib.h>
+
+#include "unit.h"
+
+#include "backend/poll/activity.h"
+#include "backend/poll/chain.h"
+#include "backend/poll/pacing.h"
+#include "os/process_operations.h"
+
+#define BASE 0x100000
+#define PAGE 4096
+#define HOLE (BASE + 5 * PAGE)
+#define THREADS 200
+
+struct simulation {
+    struct process base;
+    uint8_t memory[8 * PAGE];
+    size_t reads;
+    void (*after_read)(struct simulation *simulation);
+
+    struct thread_usage usages[THREADS + 1]; /* by tid */
+    bool is_running[THREADS + 1];
+    size_t looks;
+};
+
+static struct simulation *simulation_of(struct process *process)
+{
+    return (struct simulation *)process;
+}
+
+static bool is_mapped(uint64_t address, size_t size)
+{
+    return address >= BASE && address + size <= BASE + 8 * PAGE &&
+           (address + size <= HOLE || address >= HOLE + PAGE);
+}
+
+static bool read_spans(struct process *process, struct process_span *spans, size_t count)
+{
+    struct simulation *simulation = simulation_of(process);
+    bool read_all = true;
+    for (struct process_span *span = spans; span < spans + count; span++) {
+        read_all &= span->was_read = is_mapped(span->address, span->size);
+        if (span->was_read)
+            memcpy(span->data, simulation->memory + (span->address - BASE), span->size);
+    }
+    simulation->reads++;
+    if (simulation->after_read)
+        simulation->after_read(simulation);
+    return read_all;
+}
+
+static bool read_one(struct process *process, uint64_t address, void *data, size_t size)
+{
+    return read_spans(process, &(struct process_span){address, data, size, false}, 1);
+}
+
+static bool thread_usage(struct process *process, uint64_t tid, struct thread_usage *usage)
+{
+    simulation_of(process)->looks++;
+    *usage = simulation_of(process)->usages[tid];
+    return true;
+}
+
+static enum thread_activity thread_activity(struct process *process, uint64_t tid)
+{
+    return simulation_of(process)->is_running[tid] ? THREAD_RUNNING : THREAD_IDLE;
+}
+
+static bool cpu_time(struct process *process, uint64_t *ns)
+{
+    *ns = 0;
+    for (size_t tid = 1; tid <= THREADS; tid++)
+        *ns += simulation_of(process)->usages[tid].cpu_ns;
+    return true;
+}
+
+static struct simulation *simulate(void)
+{
+    static const struct process_operations operations = {.read = read_one,
+                                                         .read_spans = read_spans,
+                                                         .thread_usage = thread_usage,
+                                                         .thread_activity = thread_activity,
+                                                         .cpu_time = cpu_time};
+    struct simulation *simulation = calloc(1, sizeof(*simulation));
+    assert_non_null(simulation);
+    simulation->base = (struct process){.operations = &operations, .cpu_time_lag_ns = 4 * NS_PER_MS};
+    for (size_t tid = 1; tid <= THREADS; tid++)
+        simulation->usages[tid].runs = 1;
+    return simulation;
+}
+
+TEST(a_snapshot_reads_as_the_process_does_and_repeats_in_one_call)
+{
+    struct simulation *simulation = simulate();
+    struct snapshot snapshot = {0};
+    struct read_plan plan = {0};
+    for (uint64_t walk = 0; walk < 400; walk++) {
+        uint64_t seed = walk;
+        for (size_t i = 0; i < sizeof(simulation->memory); i += 7)
+            simulation->memory[i] = (uint8_t)random_below(&seed, 256);
+        simulation->reads = 0;
+        snapshot_take(&snapshot, &simulation->base, &plan);
+        bool was_all_mapped = true;
+        seed = walk / 2;
+        for (int i = 0; i < 4; i++) {
+            uint8_t data[2 * PAGE];
+            uint64_t address = BASE - 64 + random_below(&seed, sizeof(simulation->memory));
+            size_t size = 1 + random_below(&seed, i ? 100 : sizeof(data));
+            bool was_read = snapshot_read(&snapshot, address, data, size);
+            assert_int_equal(was_read, is_mapped(address, size));
+            if (was_read)
+                assert_memory_equal(data, simulation->memory + (address - BASE), size);
+            was_all_mapped &= was_read;
+        }
+        if (walk % 2 && was_all_mapped)
+            assert_int_equal(simulation->reads, 1);
+    }
+    snapshot_free(&snapshot);
+    read_plan_free(&plan);
+    free(simulation);
+}
+
+/* A thread of Python 3.13: an entry frame, `main`, and one more frame above that. */
+enum {
+    STATE = BASE,
+    ENTRY = BASE + 512,
+    MAIN = BASE + 1024,
+    TOP = BASE + 1536,
+    MAIN_CODE = BASE + 2048,
+    CALLEE_CODE = BASE + 2560,
+};
+
+static const struct python_layout layout = {
+    .thread = {.frame = 0},
+    .frame = {.read_size = 72,
+              .previous = 8,
+              .instruction = 56,
+              .owner = 70,
+              .is_entry = LAYOUT_ABSENT,
+              .tlbc_index = LAYOUT_ABSENT,
+              .root_is_entry = 1},
+    .code = {.bytecode = 200},
+    .object = {.size = 16},
+};
+#define STACK_TOP 64
+#define RETURN_VALUE 36
+#define RETURN_OFFSET 20
+
+static void put(struct simulation *simulation, uint64_t address, uint64_t value, size_t size)
+{
+    memcpy(simulation->memory + (address - BASE), &value, size);
+}
+
+static void put_frame(struct simulation *simulation, uint64_t frame, uint64_t code, uint64_t offset,
+                      bool is_calling)
+{
+    put(simulation, frame, code, 8);
+    put(simulation, frame + layout.frame.previous, frame - 512, 8);
+    put(simulation, frame + layout.frame.instruction, code + layout.code.bytecode + offset, 8);
+    put(simulation, frame + STACK_TOP, is_calling ? 0 : UINT32_MAX, 4);
+    put(simulation, code + layout.object.size, 50, 8);
+    put(simulation, code + layout.code.bytecode + RETURN_OFFSET, RETURN_VALUE, 1);
+}
+
+static void move_on(struct simulation *simulation)
+{
+    if (simulation->reads > 1)
+        put(simulation, STATE, MAIN, 8);
+}
+
+/* The running frame that is settled on, when the pointer was caught at TOP and is not there afterwards. */
+static uint64_t settle(struct known_calls *calls, uint64_t main_offset, bool main_is_calling,
+                       uint64_t top_offset)
+{
+    struct simulation *simulation = simulate();
+    put(simulation, STATE, TOP, 8);
+    put(simulation, ENTRY + layout.frame.owner, FRAME_OWNER_FIRST_ENTRY, 1);
+    put_frame(simulation, MAIN, MAIN_CODE, main_offset, main_is_calling);
+    put_frame(simulation, TOP, CALLEE_CODE, top_offset, false);
+    simulation->after_read = move_on;
+
+    struct snapshot snapshot = {0};
+    struct read_plan plan = {0};
+    struct python_build build = {.version = 0x030d00f0};
+    struct chain_checker checker = {&snapshot, &layout, python_frame_liveness(&build, &layout), calls};
+    snapshot_take(&snapshot, &simulation->base, &plan);
+    assert_true(chain_settle(&checker, STATE, &(uint64_t){ENTRY}));
+    uint64_t top = snapshot_read_word(&snapshot, STATE);
+    snapshot_free(&snapshot);
+    read_plan_free(&plan);
+    free(simulation);
+    return top;
+}
+
+TEST(a_popped_frame_is_kept_only_under_the_call_that_made_it)
+{
+    struct known_calls calls = {0};
+    assert_int_equal(settle(&calls, 4, true, RETURN_OFFSET), MAIN);
+    assert_int_equal(settle(&calls, 4, true, 2), TOP);
+    assert_int_equal(settle(&calls, 4, true, RETURN_OFFSET), TOP);
+    assert_int_equal(settle(&calls, 8, true, RETURN_OFFSET), MAIN);
+    /* Popped by an exception, and partly overwritten. */
+    assert_int_equal(settle(&calls, 8, false, 2), MAIN);
+    assert_int_equal(settle(&calls, 8, true, 400), MAIN);
+}
+
+struct bench {
+    struct simulation *simulation;
+    struct vector threads;
+    struct activity activity;
+    uint64_t now_ns;
+};
+
+static struct bench bench_make(size_t thread_count, bool counts_waiting)
+{
+    struct bench bench = {
+        .simulation = simulate(), .threads = VECTOR_OF(struct python_thread), .now_ns = NS_PER_SECOND};
+    bench.activity = (struct activity){
+        .process = &bench.simulation->base, .period_ns = NS_PER_MS, .counts_waiting = counts_waiting};
+    for (size_t tid = 1; tid <= thread_count; tid++)
+        ((struct python_thread *)vector_push(&bench.threads))->identity.tid = tid;
+    return bench;
+}
+
+static void bench_free(struct bench *bench)
+{
+    vector_free(&bench->threads);
+    free(bench->simulation);
+}
+
+/* One round. Gives its sightings' number, and adds up their CPU ticks. */
+static size_t survey(struct bench *bench, uint64_t *cpu_ticks)
+{
+    struct vector sightings = VECTOR_OF(struct sighting);
+    bench->now_ns += NS_PER_MS;
+    bench->activity.next_audit_ns = 0;
+    assert_int_equal(activity_survey(&bench->activity, &bench->threads, bench->now_ns, 1, &sightings), 0);
+    size_t count = sightings.count;
+    for (size_t i = 0; i < count; i++)
+        *cpu_ticks += ((struct sighting *)vector_at(&sightings, i))->cpu_ticks;
+    vector_free(&sightings);
+    return count;
+}
+
+TEST(waiting_for_a_cpu_is_not_cpu_time)
+{
+    for (int share = 1; share <= 4; share++) {
+        struct bench bench = bench_make(1, false);
+        bench.simulation->is_running[1] = true;
+        uint64_t ticks = 0;
+        for (int ms = 1; ms <= 1200; ms++) {
+            if (ms % (4 * share) == 0)
+                bench.simulation->usages[1].cpu_ns += 4 * NS_PER_MS;
+            survey(&bench, &ticks);
+        }
+        assert_in_range(ticks, 1200 / share, 1200 / share + 5);
+        bench_free(&bench);
+    }
+}
+
+TEST(a_thread_that_was_only_woken_has_used_nothing)
+{
+    struct bench bench = bench_make(1, true);
+    uint64_t ticks = 0;
+    survey(&bench, &ticks);
+    bench.simulation->is_running[1] = true;
+    assert_int_equal(survey(&bench, &ticks) + survey(&bench, &ticks), 2);
+    assert_int_equal(ticks, 0);
+    bench.simulation->usages[1].runs++;
+    survey(&bench, &ticks);
+    assert_int_equal(ticks, 1);
+    bench_free(&bench);
+}
+
+TEST(dormant_threads_cost_nothing_until_one_runs)
+{
+    struct bench bench = bench_make(THREADS, true);
+    uint64_t ticks = 0;
+    assert_int_equal(survey(&bench, &ticks), THREADS);
+    for (int ms = 0; ms < 100; ms++)
+        assert_int_equal(survey(&bench, &ticks), 0);
+    assert_int_equal(bench.simulation->looks, THREADS);
+
+    bench.simulation->is_running[150] = true;
+    bench.simulation->usages[150] = (struct thread_usage){.cpu_ns = NS_PER_MS, .runs = 2};
+    assert_int_equal(survey(&bench, &ticks), 1);
+    assert_int_equal(ticks, 1);
+    bench_free(&bench);
+}
+
+TEST(rounds_keep_the_rate_and_spread_over_each_tick)
+{
+    struct tick_clock clock = tick_clock_make(100, 1);
+    uint64_t ticks = 0;
+    size_t by_quarter[4] = {0};
+    while (ticks < 4000) {
+        assert_int_equal((clock.next_round_ns - 1) / clock.period_ns, ticks);
+        by_quarter[(clock.next_round_ns - 1) % clock.period_ns * 4 / clock.period_ns]++;
+        ticks += tick_clock_advance(&clock, clock.next_round_ns);
+    }
+    for (size_t i = 0; i < COUNT_OF(by_quarter); i++)
+        assert_in_range(by_quarter[i], 900, 1100);
+    assert_int_equal(tick_clock_advance(&clock, 1 + 4007 * clock.period_ns), 7);
+}
+
+RUN_TESTS(cmocka_unit_test(a_snapshot_reads_as_the_process_does_and_repeats_in_one_call),
+          cmocka_unit_test(a_popped_frame_is_kept_only_under_the_call_that_made_it),
+          cmocka_unit_test(waiting_for_a_cpu_is_not_cpu_time),
+          cmocka_unit_test(a_thread_that_was_only_woken_has_used_nothing),
+          cmocka_unit_test(dormant_threads_cost_nothing_until_one_runs),
+          cmocka_unit_test(rounds_keep_the_rate_and_spread_over_each_tick))
