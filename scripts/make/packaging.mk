@@ -49,4 +49,4 @@ test-containers: ready ## Try the packages, runc, podman and the manifests on an
 test-kubernetes: ready ## Run the sidecar and the DaemonSet on a real kubelet, in a guest
 	$(Q)scripts/install-packages image containers qemu
 	$(Q)+$(SUBMAKE) $(BUILD)/pyebpf-image.tar
-	$(Q)$(HARNESS) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/rigs/test_kubernetes.py
+	$(Q)$(HARNESS) $(PYTHON) -m pytest -qs $(PYTEST_FLAGS) tests/rigs/test_kubernetes.py

@@ -104,6 +104,22 @@ def test_selects_a_group_and_its_descendants(groups, backend, namespace, by):
         assert not {"early_outside", "late_outside"} & recorder.stop().names
 
 
+def test_follows_processes_that_move_in_and_out(groups, namespace):
+    """The userspace backend takes seconds over this: see tests/rigs/test_containers.py."""
+    with (
+        spinner("leaving", groups.chosen, namespace=namespace) as leaving,
+        spinner("joining", groups.other, namespace=namespace) as joining,
+        recording("--cgroup", groups.chosen, backend="bpf", namespace=namespace) as recorder,
+    ):
+        wait_for(recorder, "leaving")
+        (groups.other / "cgroup.procs").write_text(str(leaving.pid))
+        (groups.chosen / "cgroup.procs").write_text(str(joining.pid))
+        wait_for(recorder, "joining")
+        before = recorder.snapshot()
+        wait_until(lambda: recorder.snapshot().count("joining") >= before.count("joining") + 10)
+        assert recorder.stop().count("leaving") == before.count("leaving")
+
+
 @pytest.mark.parametrize("home", ["chosen", "other"])
 def test_selects_from_inside_a_cgroup_namespace(groups, backend, namespace, home):
     script = 'echo 0 > "$0/cgroup.procs" && exec unshare --cgroup "$@"'

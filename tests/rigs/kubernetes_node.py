@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from harness import TIMEOUT, Process, parse_raw, run, wait_until
+from harness import TIMEOUT, Process, parse_raw, run
 from harness.agent import Client, Receiver
 from harness.kubernetes import MANIFESTS, SECRET, STAND_IN, TOKEN, ControlPlane, kubernetes_tool
 
@@ -32,6 +32,14 @@ KUBELET_CONFIG = {
     "resolvConf": "",
     "runtimeRequestTimeout": "10m",
 }
+
+
+def wait_until(condition):
+    """Asks seldom: under emulation, polling takes the CPU from what is awaited."""
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(2)
 
 
 class Node:
@@ -97,12 +105,15 @@ def node(tmp_path_factory):
         wait_until(Path("/run/containerd/containerd.sock").exists)
         for archive in ("stand-in.tar", "pyebpf-image.tar"):
             run("ctr", "--namespace", "k8s.io", "images", "import", files / archive)
+        print("\nimages imported", flush=True)
         with ControlPlane(folder) as cluster:
+            print("control plane ready", flush=True)
             flags = (f"--config={folder}/kubelet.json", f"--kubeconfig={cluster.kubeconfig}")
             names = ("--hostname-override=node", f"--node-ip={NODE_ADDRESS}")
             with Process(kubernetes_tool("kubelet"), *flags, *names) as kubelet:
                 wait_until(lambda: "Successfully registered node" in kubelet.stderr or kubelet.popen.poll())
                 assert kubelet.popen.poll() is None, f"early end of {kubelet}"
+                print("node registered", flush=True)
                 started = Node(cluster, files)
                 started.create("/api/v1/namespaces/default/secrets", SECRET)
                 yield started

@@ -119,6 +119,20 @@ def test_otlp(push):
     assert labels["process.pid"] == {"int_value": str(agent.target.inner_pid)}
 
 
+def test_otlp_has_native_frames_in_their_libraries(push, python, namespace):
+    work = "import zlib\nprint('ready', flush=True)\nwhile True: zlib.compress(bytes(1 << 20))"
+    with Receiver() as server, start(python, "-c", work, namespace=namespace):
+        push("--otlp", server.url, "--native")
+        body = wait_until(lambda: b"deflate" in (sent := gzip.decompress(server.next().body)) and sent)
+    tables = json.loads(with_schema(DECODE_OTLP, body))["dictionary"]
+    mappings = [
+        tables["mapping_table"][each["mapping_index"]]
+        for each in tables["location_table"]
+        if each.get("address")
+    ]
+    assert any("libz" in tables["string_table"][mapping["filename_strindex"]] for mapping in mappings)
+
+
 def test_otlp_takes_a_whole_url_and_retries_only_what_it_may(push):
     answers = ((500, {}, b""), (200, {}, with_schema(ENCODE_REJECTION)), (503, {}, b""))
     with Receiver(*answers) as server:

@@ -93,6 +93,19 @@ def test_runc_containers_from_outside(backend, namespace, tmp_path):
         assert "chosen" not in agent.profile(f"container={other[:6]}").names
 
 
+def test_userspace_backend_drops_a_process_that_leaves(namespace, tmp_path):
+    leave = 'for members in /sys/fs/cgroup/{.,*}/cgroup.procs; do echo $0 > "$members"; done; true'
+    with (
+        runc_container(tmp_path, namespace, "work") as container,
+        Agent("--container", container, namespace=namespace, backend="user") as agent,
+    ):
+        wait_until(lambda: agent.profile().count("work"))
+        (row,) = json.loads(pyebpf("ps", "--json", namespace=namespace).stdout)
+        run("bash", "-c", leave, row["pid"], namespace=namespace)
+        wait_until(lambda: not agent.profile("last=1") and agent.metrics()["pyebpf_targets"] == 0)
+        run("kill", "-KILL", row["pid"], namespace=namespace)
+
+
 @pytest.mark.parametrize("missing", [None, "bpf", "perfmon", "sys_ptrace"])
 def test_each_capability_of_the_sidecar_is_needed(namespace, tmp_path, missing):
     need_bpf()
@@ -150,7 +163,11 @@ class Podman:
             wait_until(lambda: "listening" in self.log())
             yield
         finally:
-            self("pod", "rm", "--force", "--time", 0, "shop", status=None)
+            removed = self("pod", "rm", "--force", "--time", 0, "shop", status=None).stdout.split()
+            # With hybrid cgroups, podman leaves the pod's group behind.
+            for pod_id in removed[-1:]:
+                for group in ("conmon", "."):
+                    run("rmdir", Path("/sys/fs/cgroup/unified/libpod_parent", pod_id, group), status=None)
 
     def log(self):
         return self("logs", "shop-pyebpf").stderr

@@ -21,5 +21,5 @@ def test_on_a_real_node(tmp_path):
     for variant in ("sidecar", "sidecar-userspace", "daemonset"):
         (tmp_path / f"{variant}.json").write_text(json.dumps(pod_of(variant, variant)))
     env = {"NODE_FILES": tmp_path, "PATH": f"{containerd}:/usr/sbin:/usr/bin", "TIMEOUT_SCALE": 15}
-    tests = (sys.executable, "-m", "pytest", "-v", Path(__file__).with_name("kubernetes_node.py"))
+    tests = (sys.executable, "-m", "pytest", "-sv", Path(__file__).with_name("kubernetes_node.py"))
     assert Guest(memory="6G").run(*tests, env=env, echo=True, timeout=3600).returncode == 0

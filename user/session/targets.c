@@ -300,13 +300,14 @@ static bool looks_gone(struct target *target)
 /* Makes up for records that a full buffer lost. A process is given one more sweep for its last samples. */
 static void sweep(struct targets *targets)
 {
+    const struct cgroup *cgroup = targets->options->cgroup;
     struct vector gone = VECTOR_OF(struct target *);
     for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
         struct target *target = target_at(&at);
         if (target->looked_gone)
             *(struct target **)vector_push(&gone) = target;
         else
-            target->looked_gone = looks_gone(target);
+            target->looked_gone = looks_gone(target) || (cgroup && !cgroup_contains(cgroup, target->pid));
     }
     for (size_t i = 0; i < gone.count; i++) {
         struct target *target = *(struct target **)vector_at(&gone, i);
