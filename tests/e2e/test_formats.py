@@ -96,9 +96,9 @@ def test_text_looks_past_thread_states():
 
 
 def test_text_tells_waiters_from_holders():
-    text = convert("a (x.py:1);[GIL held by];h (y.py:2) 30\nb (x.py:5);[GIL held by];h (y.py:2) 10", "text")
+    text = convert("a (x.py:1);[GIL held by];h (y.py:2) 30\nb (x.py:5);[GIL held by];[unknown] 10", "text")
     assert table(text, "Waiting in") == {"a (x.py:1)": 0.3, "b (x.py:5)": 0.1}
-    assert table(text, "GIL held by") == {"h (y.py:2)": 0.4}
+    assert table(text, "GIL held by") == {"h (y.py:2)": 0.3, "[unknown]": 0.1}
 
 
 def strings_in(value):

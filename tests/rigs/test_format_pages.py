@@ -43,6 +43,7 @@ def test_svg_zooms_searches_and_explains(browser, tmp_path):
     browser("hover", '#frames g[data-ticks="20"]')
     assert re.match(r"0.2 s .* \(20 samples, 5.00%\)", browser.each("#details")[0])
     assert svg_search(browser, "walk|deflate") == "Matched: 57.5%"
+    assert svg_search(browser, "[gc]") == "Matched: 5.0%"
     assert svg_search(browser, "pack (") == "Matched: 37.5%"
 
 

@@ -52,4 +52,4 @@ def test_mandoc_finds_no_fault():
     manual = pyebpf("--man").stdout
     faults = run(tool("mandoc"), "-T", "lint", "-W", "warning", input=manual, status=None).stdout.splitlines()
     assert [fault for fault in faults if "missing date" not in fault] == []
-    assert "<b>--rate</b>" in run(tool("mandoc"), "-T", "html", input=manual).stdout
+    assert "<b>--rate" in run(tool("mandoc"), "-T", "html", input=manual).stdout

@@ -22,6 +22,8 @@ static const uint8_t style[] = {
 #include "format/pages/flamegraph.css.inc"
 };
 static const uint8_t script[] = {
+#include "format/pages/search.js.inc"
+
 #include "format/pages/flamegraph.js.inc"
 };
 

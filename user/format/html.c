@@ -13,6 +13,8 @@ static const uint8_t body[] = {
 #include "format/pages/report.html.inc"
 };
 static const uint8_t script[] = {
+#include "format/pages/search.js.inc"
+
 #include "format/pages/model.js.inc"
 
 #include "format/pages/flame.js.inc"

@@ -143,7 +143,7 @@ static void add_lines(struct summary *summary)
 {
     const struct tree *tree = &summary->tree;
     struct place {
-        uint32_t line; /* the innermost Python frame's label, or 0 */
+        uint32_t line; /* the label of the innermost Python frame or, with none, of any frame */
         bool is_holder;
     } *places = xcalloc(tree->nodes.count, sizeof(*places));
     uint64_t *own = xcalloc(tree->labels.count, sizeof(*own)),
@@ -157,6 +157,8 @@ static void add_lines(struct summary *summary)
         } else if (!place->is_holder && strcmp(label_of(summary, node->label), LABEL_GIL_HOLDER) == 0) {
             own[place->line] += node->total;
             *place = (struct place){.is_holder = true};
+        } else if (tree_kind(tree, place->line) != PROFILE_FRAME_PYTHON) {
+            place->line = node->label;
         }
         (place->is_holder ? held : own)[place->line] += node->own;
     }

@@ -72,24 +72,14 @@
     layOut();
   }
 
-  // The query is tried both as plain text and as a regular expression.
-  function matcher() {
-    const plain = (label) => label.toLowerCase().includes(query.toLowerCase());
-    try {
-      const pattern = new RegExp(query, "i");
-      return (label) => plain(label) || pattern.test(label);
-    } catch {
-      return plain;
-    }
-  }
-
   function search(text) {
     query = text;
-    const matches = matcher();
+    const all = [...frames.values()].slice(1);
+    const matches = findMatches(all.map((frame) => frame.label), query);
     let covered = 0;
     let end = 0;
-    for (const frame of frames.values()) {
-      const isMatch = query !== "" && frame !== root && matches(frame.label);
+    for (const [at, frame] of all.entries()) {
+      const isMatch = query !== "" && matches[at];
       frame.element.classList.toggle("match", isMatch);
       if (isMatch && frame.start >= end) {
         covered += frame.ticks;

@@ -87,7 +87,10 @@ function showTable() {
 function listedLines(frame, costs, source) {
   const sampled = [...costs.keys()].sort((a, b) => a - b);
   const first = Math.min(frame.firstLine || sampled[0] - 3, sampled[0]);
-  const near = Object.keys(source).map(Number).filter((line) => line >= first && line <= sampled.at(-1) + 2);
+  const indentOf = (line) => source[line]?.search(/\S/) ?? -1;
+  let last = sampled.at(-1);
+  while (indentOf(last + 1) > Math.max(indentOf(first), 0)) last++;
+  const near = Object.keys(source).map(Number).filter((line) => line >= first && line <= last);
   return [...new Set([...sampled, ...near])].sort((a, b) => a - b);
 }
 
@@ -133,14 +136,8 @@ function choose(number) {
 
 function search() {
   const query = byId("search").value;
-  let pattern = null;
-  try {
-    pattern = new RegExp(query, "i");
-  } catch {
-    // It is still looked for as plain text.
-  }
-  const matches = (text) => text.toLowerCase().includes(query.toLowerCase()) || pattern?.test(text);
-  flame.matches = query ? model.functions.items.map((frame) => matches(frame.name) || matches(frame.file)) : null;
+  const texts = model.functions.items.map((frame) => (frame.file ? `${frame.name} (${frame.file})` : frame.name));
+  flame.matches = query ? findMatches(texts, query) : null;
   byId("matched").textContent = query && `${shareOf(model.ticksUnder(flame.matches))} matched`;
   flame.paint();
   showTable();
