@@ -6,7 +6,12 @@ const TOP_MARGIN = 6;
 const NARROWEST_BOX = 0.5;
 const FRAME_FONT = '12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace';
 // For each kind of frame: the first hue, the range of hues, and the saturation.
-const HUES = [[12, 36, 88], [196, 24, 72], [96, 50, 46], [225, 10, 12]];
+const HUES = [
+  [12, 36, 88],
+  [196, 24, 72],
+  [96, 50, 46],
+  [225, 10, 12],
+];
 
 function colourOf(kind, part, tone) {
   const [first, range, saturation] = HUES[kind];
@@ -60,9 +65,10 @@ class Flame {
     const width = this.canvas.clientWidth;
     const scale = width / this.focus.ticks;
     const above = [];
-    for (let box = this.focus.parent; box; box = box.parent) above.push([{ box, x: 0, width, isAbove: true }]);
+    for (let box = this.focus.parent; box; box = box.parent)
+      above.push([{ box, x: 0, width, isAbove: true }]);
     this.rows = above.reverse();
-    for (let row = this.focus.ticks ? [{ box: this.focus, x: 0, width }] : []; row.length; ) {
+    for (let row = this.focus.ticks ? [{ box: this.focus, x: 0, width }] : []; row.length;) {
       this.rows.push(row);
       const below = [];
       for (let { box, x } of row) {
@@ -104,13 +110,20 @@ class Flame {
     const first = Math.max(Math.floor(pane.scrollTop / ROW_HEIGHT) - 1, 0);
     this.rows.slice(first, first + pane.clientHeight / ROW_HEIGHT + 3).forEach((row, offset) => {
       const y = TOP_MARGIN + (first + offset) * ROW_HEIGHT - pane.scrollTop;
-      for (const { box: { frame }, x, width, isAbove } of row) {
+      for (const {
+        box: { frame },
+        x,
+        width,
+        isAbove,
+      } of row) {
         const isMuted = this.matches ? !this.matches[frame.function] : isAbove;
         context.fillStyle = isMuted ? muted : colourOf(frame.kind, shadeOf(frame), tone);
         context.fillRect(x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1);
-        if (frame.function === this.chosen && width > 3) context.strokeRect(x + 0.5, y + 0.5, width - 2, ROW_HEIGHT - 2);
+        if (frame.function === this.chosen && width > 3)
+          context.strokeRect(x + 0.5, y + 0.5, width - 2, ROW_HEIGHT - 2);
         context.fillStyle = isMuted ? faint : frameInk;
-        if (width > 28) context.fillText(this.fit(context, this.events.labelOf(frame), width - 8), x + 4, y + 14);
+        if (width > 28)
+          context.fillText(this.fit(context, this.events.labelOf(frame), width - 8), x + 4, y + 14);
       }
     });
   }

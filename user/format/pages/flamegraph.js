@@ -63,7 +63,8 @@
       if (isAbove) place(frame, MARGIN, full);
       else if (overlaps) place(frame, MARGIN + (frame.start - focus.start) * scale, frame.ticks * scale);
     }
-    for (const id of ["controls", "legend"]) byId(id).setAttribute("transform", `translate(${full + MARGIN} 0)`);
+    for (const id of ["controls", "legend"])
+      byId(id).setAttribute("transform", `translate(${full + MARGIN} 0)`);
     byId("reset").classList.toggle("hidden", focus === root);
   }
 
@@ -75,7 +76,10 @@
   function search(text) {
     query = text;
     const all = [...frames.values()].slice(1);
-    const matches = findMatches(all.map((frame) => frame.label), query);
+    const matches = findMatches(
+      all.map((frame) => frame.label),
+      query,
+    );
     let covered = 0;
     let end = 0;
     for (const [at, frame] of all.entries()) {

@@ -20,7 +20,13 @@ class Model {
   constructor(data) {
     this.data = data;
     this.frames = data.frames.map(([kind, name, file, line, firstLine, path, isState]) => ({
-      kind, name: data.strings[name], file: data.strings[file], line, firstLine, path, isState,
+      kind,
+      name: data.strings[name],
+      file: data.strings[file],
+      line,
+      firstLine,
+      path,
+      isState,
     }));
     const functionKey = (frame) => `${frame.name}\n${frame.path}\n${frame.file}\n${frame.firstLine}`;
     this.functions = groupFrames(this.frames, functionKey);
@@ -56,7 +62,7 @@ class Model {
     const own = (grouping.own = new Float64Array(grouping.items.length));
     const total = (grouping.total = new Float64Array(grouping.items.length));
     const onStack = new Int32Array(grouping.items.length);
-    for (let stack = this.firstCallee[0]; stack; ) {
+    for (let stack = this.firstCallee[0]; stack;) {
       const group = grouping.of[this.frame[stack]];
       const owner = (this.frames[this.frame[stack]].isState && this.caller[stack]) || stack;
       own[grouping.of[this.frame[owner]]] += this.own[stack];
@@ -93,7 +99,12 @@ class Box {
   }
 
   static root(model, grouping, inverted) {
-    const root = new Box({ model, grouping, inverted }, null, { kind: 3, name: "all", file: "", function: -1 });
+    const root = new Box({ model, grouping, inverted }, null, {
+      kind: 3,
+      name: "all",
+      file: "",
+      function: -1,
+    });
     root.ticks = model.ticks;
     if (!inverted) root.parts.push(0, model.ticks);
     else model.own.forEach((ticks, stack) => ticks && root.parts.push(stack, ticks));

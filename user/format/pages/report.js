@@ -65,7 +65,12 @@ function sortedFunctions() {
 function functionRow(number) {
   const { items, own, total } = model.functions;
   const frame = items[number];
-  const row = element("tr", number === flame.chosen ? "chosen" : "", costCell(own[number]), costCell(total[number]));
+  const row = element(
+    "tr",
+    number === flame.chosen ? "chosen" : "",
+    costCell(own[number]),
+    costCell(total[number]),
+  );
   row.append(element("td", "name", frame.name), element("td", "file", placeOf(frame, frame.firstLine)));
   Object.assign(row, { number, tabIndex: 0, title: `${frame.name}\n${frame.file}` });
   row.onclick = () => choose(number);
@@ -79,7 +84,8 @@ function showTable() {
   byId("more").hidden = numbers.length <= table.limit;
   byId("more").textContent = `Show more of the ${numbers.length.toLocaleString("en")} functions`;
   for (const header of document.querySelectorAll("th")) {
-    header.ariaSort = header.dataset.sort !== table.column ? "none" : table.descending ? "descending" : "ascending";
+    header.ariaSort =
+      header.dataset.sort !== table.column ? "none" : table.descending ? "descending" : "ascending";
   }
 }
 
@@ -90,7 +96,9 @@ function listedLines(frame, costs, source) {
   const indentOf = (line) => source[line]?.search(/\S/) ?? -1;
   let last = sampled.at(-1);
   while (indentOf(last + 1) > Math.max(indentOf(first), 0)) last++;
-  const near = Object.keys(source).map(Number).filter((line) => line >= first && line <= last);
+  const near = Object.keys(source)
+    .map(Number)
+    .filter((line) => line >= first && line <= last);
   return [...new Set([...sampled, ...near])].sort((a, b) => a - b);
 }
 
@@ -121,10 +129,16 @@ function showSource() {
     if (ticks === most) hottest ??= row;
     body.append(row);
   });
-  pane.replaceChildren(element("h2", "", frame.name, element("span", "file", frame.file)), element("table", "", body));
+  pane.replaceChildren(
+    element("h2", "", frame.name, element("span", "file", frame.file)),
+    element("table", "", body),
+  );
   if (!costs.size) pane.append(element("p", "", "No line is known for this frame."));
-  else if (!(frame.path in data.sources)) pane.append(element("p", "", "The source could not be read when this page was made."));
-  pane.scrollTop += hottest ? hottest.getBoundingClientRect().top - pane.getBoundingClientRect().top - pane.clientHeight / 2 : 0;
+  else if (!(frame.path in data.sources))
+    pane.append(element("p", "", "The source could not be read when this page was made."));
+  pane.scrollTop += hottest
+    ? hottest.getBoundingClientRect().top - pane.getBoundingClientRect().top - pane.clientHeight / 2
+    : 0;
 }
 
 function choose(number) {
@@ -136,7 +150,9 @@ function choose(number) {
 
 function search() {
   const query = byId("search").value;
-  const texts = model.functions.items.map((frame) => (frame.file ? `${frame.name} (${frame.file})` : frame.name));
+  const texts = model.functions.items.map((frame) =>
+    frame.file ? `${frame.name} (${frame.file})` : frame.name,
+  );
   flame.matches = query ? findMatches(texts, query) : null;
   byId("matched").textContent = query && `${shareOf(model.ticksUnder(flame.matches))} matched`;
   flame.paint();
@@ -176,7 +192,11 @@ function firstWorthReading() {
 }
 
 function chooseProcess() {
-  fillMenu("thread", "All threads", data.threads.filter((thread) => isChosen("process", thread)));
+  fillMenu(
+    "thread",
+    "All threads",
+    data.threads.filter((thread) => isChosen("process", thread)),
+  );
   filter();
 }
 
@@ -184,7 +204,8 @@ function showLegend() {
   KINDS.forEach((name, kind) => {
     const swatch = element("i", "");
     swatch.style.background = colourOf(kind, 0.5, "var(--tone)");
-    if (model.frames.some((frame) => frame.kind === kind)) byId("legend").append(element("span", "", swatch, name));
+    if (model.frames.some((frame) => frame.kind === kind))
+      byId("legend").append(element("span", "", swatch, name));
   });
 }
 
