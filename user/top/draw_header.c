@@ -44,6 +44,8 @@ static void draw_activity(struct screen *screen, const struct view *view, const 
     const struct profile_info *all = &view->history.profile->info;
     if (measures[all->mode])
         draw_percent(screen, measures[all->mode], &window->info, window->info.ticks);
+    if (all->mode != MODE_CPU && window->usage.target_ns)
+        draw_percent(screen, "CPU", &window->info, window->usage.target_ns / NS_PER_US * all->rate / (NS_PER_SECOND / NS_PER_US));
     if (all->mode != MODE_GIL_WAIT && all->mode != MODE_EXCEPTION)
         draw_percent(screen, "GIL", &window->info, window->info.gil_ticks);
     draw_field(screen, "Threads");
@@ -90,7 +92,7 @@ static void draw_sampling(struct screen *screen, const struct view *view, const 
     screen_printf(screen, STYLE_PLAIN, "%.0f/%" PRIu32 " Hz", achieved_rate(&window->info), all->rate);
     draw_field(screen, "Overhead");
     screen_printf(screen, STYLE_PLAIN, "%.1f%%",
-                  100 * (double)window->own_cpu_ns / (double)MAX(window->info.duration_ns, 1));
+                  100 * (double)window->usage.own_ns / (double)MAX(window->info.duration_ns, 1));
     draw_losses(screen, all);
 }
 

@@ -24,11 +24,11 @@ static struct history_slice *push_slice(struct history *history)
     return history->slices;
 }
 
-void history_add(struct history *history, const struct profile *slice, uint64_t own_cpu_ns)
+void history_add(struct history *history, const struct profile *slice, struct history_usage usage)
 {
     struct history_slice *newest = push_slice(history);
     newest->info = slice->info;
-    newest->own_cpu_ns = own_cpu_ns;
+    newest->usage = usage;
 
     profile_merge(history->profile, slice, NULL);
     struct profile_copier *copier = profile_copier_create(history->profile, slice, NULL);
@@ -49,7 +49,8 @@ struct history_window history_window(const struct history *history)
     struct history_window window = {.info.rate = history->profile->info.rate};
     for (size_t i = 0; i < history->window_count; i++) {
         const struct history_slice *slice = &history->slices[i];
-        window.own_cpu_ns += slice->own_cpu_ns;
+        window.usage.own_ns += slice->usage.own_ns;
+        window.usage.target_ns += slice->usage.target_ns;
         window.info.duration_ns += slice->info.duration_ns;
         window.info.ticks += slice->info.ticks;
         window.info.gil_ticks += slice->info.gil_ticks;

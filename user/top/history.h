@@ -13,9 +13,15 @@ struct history_count {
     uint64_t ticks;
 };
 
+/* CPU time used during some slices. */
+struct history_usage {
+    uint64_t own_ns;
+    uint64_t target_ns; /* 0 if it was not measured */
+};
+
 struct history_slice {
     struct profile_info info;
-    uint64_t own_cpu_ns;  /* what pyebpf used meanwhile */
+    struct history_usage usage;
     struct vector counts; /* struct history_count */
 };
 
@@ -29,13 +35,13 @@ struct history {
 /* The sums over the window. */
 struct history_window {
     struct profile_info info;
-    uint64_t own_cpu_ns;
+    struct history_usage usage;
 };
 
 void history_init(struct history *history, enum profile_mode mode, uint32_t rate);
 void history_free(struct history *history);
 /* Takes time in proportion to the slice. */
-void history_add(struct history *history, const struct profile *slice, uint64_t own_cpu_ns);
+void history_add(struct history *history, const struct profile *slice, struct history_usage usage);
 
 struct history_window history_window(const struct history *history);
 /* How many threads were sampled in the window. */

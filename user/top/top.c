@@ -26,6 +26,7 @@ struct top {
     uint64_t refresh_count;
     uint64_t next_refresh_ns;
     uint64_t own_cpu_ns; /* at the start of the current slice */
+    struct map target_cpu_ns; /* by pid; likewise */
     bool must_draw;
     bool must_quit;
     struct vector processes; /* struct session_process: the last that were seen */
@@ -47,7 +48,7 @@ static void write_log(void *context, const char *line)
 struct top *top_create(const struct top_options *options, struct log *log)
 {
     struct top *top = xcalloc(1, sizeof(*top));
-    *top = (struct top){.options = options, .log = log, .processes = VECTOR_OF(struct session_process)};
+    *top = (struct top){.options = options, .log = log, .target_cpu_ns = MAP_OF(uint32_t, uint64_t), .processes = VECTOR_OF(struct session_process)};
     log->write = write_log;
     log->context = top;
     view_init(&top->view, options->full_filenames);
@@ -64,6 +65,7 @@ void top_destroy(struct top *top)
     view_free(&top->view);
     vector_free(&top->processes);
     intern_free(&top->process_text);
+    map_free(&top->target_cpu_ns);
     free(top->source_path);
     buffer_free(&top->source);
     free(top);
@@ -139,12 +141,41 @@ static bool print_snapshot(struct top *top)
     return printf("%s\n", buffer_string(&top->screen.output)) >= 0 && fflush(stdout) == 0;
 }
 
+/* Since the last call. */
+static uint64_t take_target_cpu_ns(struct top *top)
+{
+    struct map clocks = MAP_OF(uint32_t, uint64_t);
+    uint64_t used_ns = 0;
+    for (size_t i = 0; i < top->processes.count; i++) {
+        uint32_t pid = ((const struct session_process *)vector_at(&top->processes, i))->pid;
+        const uint64_t *before_ns = map_find(&top->target_cpu_ns, &pid);
+        struct error error;
+        struct process *process = process_open(pid, &error);
+        uint64_t ns;
+        if (process && process_cpu_time(process, &ns)) {
+            *(uint64_t *)map_insert(&clocks, &pid, NULL) = ns;
+            used_ns += before_ns && ns > *before_ns ? ns - *before_ns : 0;
+        }
+        process_close(process);
+    }
+    map_free(&top->target_cpu_ns);
+    top->target_cpu_ns = clocks;
+    return used_ns;
+}
+
+/* Since the last call. In cpu mode the samples themselves tell the targets' share. */
+static struct history_usage take_usage(struct top *top)
+{
+    uint64_t before_ns = top->own_cpu_ns;
+    top->own_cpu_ns = clock_own_cpu_ns();
+    bool is_cpu_mode = top->view.history.profile->info.mode == MODE_CPU;
+    return (struct history_usage){top->own_cpu_ns - before_ns, is_cpu_mode ? 0 : take_target_cpu_ns(top)};
+}
+
 static void take_slice(struct top *top)
 {
     struct profile *slice = session_take_profile(top->session);
-    uint64_t own_cpu_ns = clock_own_cpu_ns();
-    view_add_slice(&top->view, slice, own_cpu_ns - top->own_cpu_ns);
-    top->own_cpu_ns = own_cpu_ns;
+    view_add_slice(&top->view, slice, take_usage(top));
     profile_destroy(slice);
 }
 
@@ -153,7 +184,7 @@ static void start_over(struct top *top)
     struct profile *dropped = session_take_profile(top->session);
     view_reset(&top->view, dropped->info.mode, dropped->info.rate);
     profile_destroy(dropped);
-    top->own_cpu_ns = clock_own_cpu_ns();
+    take_usage(top);
     top->next_refresh_ns = clock_monotonic_ns() + MIN(top->options->delay_ns, FIRST_REFRESH_NS);
 }
 
@@ -280,8 +311,8 @@ bool top_run(struct top *top, struct session *session, struct top_ending *ending
     const struct profile_info *info = &session_profile(session)->info;
     view_reset(&top->view, info->mode, info->rate);
     top->session = session;
-    top->own_cpu_ns = clock_own_cpu_ns();
     note_processes(top);
+    take_usage(top);
     bool is_fine = (top->options->is_plain || take_terminal(top, error)) && follow(top, ending, error);
     terminal_close(top->terminal);
     top->terminal = NULL;

@@ -95,9 +95,9 @@ void view_reset(struct view *view, enum profile_mode mode, uint32_t rate)
          NULL);
 }
 
-void view_add_slice(struct view *view, const struct profile *slice, uint64_t own_cpu_ns)
+void view_add_slice(struct view *view, const struct profile *slice, struct history_usage usage)
 {
-    history_add(&view->history, slice, own_cpu_ns);
+    history_add(&view->history, slice, usage);
     table_follow(&view->table, &view->history);
     if (slice->info.mode == MODE_GIL_WAIT)
         table_follow(&view->holders, &view->history);

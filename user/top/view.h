@@ -44,7 +44,7 @@ void view_init(struct view *view, bool full_filenames);
 void view_free(struct view *view);
 /* Drops all samples. Must be called before the first slice. */
 void view_reset(struct view *view, enum profile_mode mode, uint32_t rate);
-void view_add_slice(struct view *view, const struct profile *slice, uint64_t own_cpu_ns);
+void view_add_slice(struct view *view, const struct profile *slice, struct history_usage usage);
 enum view_request view_press(struct view *view, uint32_t key);
 /* Scrolls so that the cursor is among the `page_size` lines shown. */
 void view_fit(struct view *view, size_t page_size);

@@ -1,0 +1,49 @@
+"""Builds and profiles tests/programs/native/chains.*, whose call chains are known."""
+
+from .machine import tool
+from .processes import program, run, start, wait_until
+from .product import recording
+
+SOURCE = program("native/chains.c")
+NESTED = (
+    *("nested", "call_back", "call_back_inner", "first", "second", "generator", "call_back"),
+    *("call_back_inner", "third", "fourth", "chain_outer", "chain_middle", "chain_inner"),
+)
+
+
+def build_chains(path, *flags):
+    run(tool("cc"), "-O2", "-fomit-frame-pointer", "-shared", "-fPIC", "-pthread", *flags, SOURCE, "-o", path)
+    return path
+
+
+def start_scene(python, library, *scene, flags=(), **options):
+    return start(python, *flags, program("native/chains.py"), library, *scene, **options)
+
+
+def burn(target, seconds):
+    until = target.cpu_seconds() + seconds
+    wait_until(lambda: target.cpu_seconds() > until)
+
+
+def profile_of(target, *options, backend="bpf", seconds=0.12):
+    """Samples until the target has used this much more CPU time."""
+    with recording("-p", target.pid, "-r", 1000, *options, backend=backend) as recorder:
+        burn(target, seconds)
+        return recorder.stop()
+
+
+def own_names(stack):
+    """Without ctypes, libffi and the C library, which differ between machines."""
+    return tuple(frame.name for frame in stack if "chains" in (frame.file or "") or frame.name[0] == "[")
+
+
+def share_of_chain(profile, *chain):
+    assert profile.total() >= 20, profile
+    return profile.where(lambda stack: own_names(stack) == chain).total() / profile.total()
+
+
+def check_chain(profile, *chain):
+    """The scene spends nearly all of its time at the end of this chain. Each sample there must be right."""
+    at_leaf = profile.under(chain[-1])
+    assert at_leaf.total() >= profile.total() / 2, profile
+    assert share_of_chain(at_leaf, *chain) == 1, at_leaf
