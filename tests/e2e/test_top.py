@@ -180,5 +180,5 @@ def test_a_launched_programs_output_waits_for_the_end(terminal, python):
     terminal.press("o")
     terminal.shows(r"^ready \\x1b\[31m")
     (terminal.folder / "stop").touch()
-    terminal.shows("^ready", "burn", "^status 7")
+    terminal.shows(r"^ready.*\nstatus 7", "TotalTime")
     terminal.check_restored()

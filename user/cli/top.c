@@ -9,7 +9,8 @@
 #include "top/top.h"
 
 #define DEFAULT_RATE 100
-#define DEFAULT_ROWS 20
+#define PLAIN_ROWS 20
+#define SUMMARY_ROWS 10 /* left on the terminal at the end */
 #define MAX_ROWS 1000000
 #define LEAST_DELAY_NS (10 * NS_PER_MS)
 
@@ -53,7 +54,6 @@ static bool parse_options(struct invocation *command, struct error *error)
 {
     const struct arguments *arguments = command->arguments;
     struct top_options *options = &command->options;
-    uint64_t rows = DEFAULT_ROWS;
     *options = (struct top_options){
         .is_plain = arguments_has(arguments, "plain") || !terminal_is_present(),
         .full_filenames = arguments_has(arguments, "full-filenames"),
@@ -64,6 +64,7 @@ static bool parse_options(struct invocation *command, struct error *error)
         .save_context = command,
         .saves_at_end = arguments_has(arguments, "output"),
     };
+    uint64_t rows = options->is_plain ? PLAIN_ROWS : SUMMARY_ROWS;
     if (!sampling_request_parse(&command->request, arguments,
                                 (struct sampling_defaults){.rate = DEFAULT_RATE}, error) ||
         !arguments_duration(arguments, "delay", &options->delay_ns, error) ||
@@ -130,11 +131,11 @@ static int run_top(const struct arguments *arguments)
     bool is_fine = parse_options(&command, &error) && start(&command, &error) &&
                    top_run(command.top, command.session, &ending, &error);
     int status = is_fine ? await_program(session_child(command.session), &ending) : 0;
-    replay_launch_output(command.launch_output);
     if (is_fine && !status && session_is_over(command.session))
         is_fine = !session_explain_no_python(command.session, &error);
     if (is_fine)
         top_print_summary(command.top);
+    replay_launch_output(command.launch_output);
     session_destroy(command.session);
     top_destroy(command.top);
     if (command.launch_output)

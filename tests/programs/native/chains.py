@@ -48,6 +48,16 @@ def deep(depth=300):
             library.chain_outer()
 
 
+def count():
+    total = 0
+    for number in range(1000000):
+        total += number & 3
+
+
+def hot_loop():
+    library.call_back(ctypes.py_object(count))
+
+
 def in_thread():
     thread = threading.Thread(target=repeat, args=(nested,))
     thread.start()

@@ -1,0 +1,105 @@
+"""--native on real libraries, which are stripped and have no frame pointers, and on nameless interpreters."""
+
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from harness import each_version, program, run, start, tool
+from harness.disguises import environment, image_of, wipe_section_headers
+from harness.native import NESTED, build_chains, check_chain, profile_of, start_scene
+
+SCENES = program("native/libraries.py")
+
+
+def profile_scene(scene, **options):
+    """With the distribution's own Python, which is stripped too."""
+    with start(sys.executable, SCENES, scene, **options) as target:
+        profile = profile_of(target, "--native", "--full-filenames", seconds=1)
+    assert profile.total() > 300
+    return profile
+
+
+def python_names(stack):
+    return tuple(frame.name.rpartition(".")[2] for frame in stack if frame.file == str(SCENES))
+
+
+def check_roots(profile):
+    """Python first, and a whole way down to the native code."""
+    right = profile.where(
+        lambda stack: python_names(stack[:3]) == ("<module>", "repeat", "<lambda>") and "[unknown native]" not in stack.names
+    )
+    assert right.total() >= 0.99 * profile.total(), profile - right
+
+
+def share_in(profile, library):
+    return profile.where(lambda stack: any(library in (f.file or "") for f in stack)).total() / profile.total()
+
+
+def test_zlib():
+    profile = profile_scene("compress")
+    check_roots(profile)
+    assert profile.where(lambda stack: stack.names[3:4] == ("deflate",)).total() > 0.9 * profile.total()
+
+
+def test_sqlite_calls_back_into_python():
+    profile = profile_scene("query")
+    check_roots(profile)
+    called_back = profile.where(lambda stack: "weigh" in python_names(stack))
+    assert called_back.total() > 0.3 * profile.total()
+    for stack in called_back:
+        weigh = stack.names.index("query.<locals>.weigh")
+        assert stack.names.index("sqlite3_step") < stack.names.index("sqlite3VdbeExec") < weigh
+
+
+def test_numpy():
+    profile = profile_scene("sort", env={"OPENBLAS_NUM_THREADS": 1})
+    check_roots(profile)
+    assert share_in(profile, "_multiarray_umath") > 0.9
+
+
+def test_blas_kernels_keep_their_python_root():
+    profile = profile_scene("multiply", env={"OPENBLAS_NUM_THREADS": 1})
+    assert {python_names(stack[:2]) for stack in profile} == {("<module>", "repeat")}
+    assert share_in(profile, "blas") > 0.8
+
+
+def test_cython_and_cxx_names_read_as_in_their_source(tmp_path):
+    run(tool("cython3"), "--cplus", program("native/shapes.pyx"), "-o", tmp_path / "shapes.cpp")
+    flags = ("-O2", "-fomit-frame-pointer", "-shared", "-fPIC", "-w", f"-I{sysconfig.get_path('include')}")
+    run(tool("c++"), *flags, tmp_path / "shapes.cpp", "-o", tmp_path / "shapes.so", timeout=300)
+    profile = profile_scene("cython", env={"PYTHONPATH": tmp_path})
+    check_roots(profile)
+    expected = ("shapes.each", "cython.<locals>.visit", "shapes.Circle.area", "geometry::Series<double>::sum")
+    assert profile.where(lambda stack: stack.names[3:] == expected).total() > 0.98 * profile.total(), profile
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build_chains(tmp_path_factory.mktemp("native") / "libchains.so")
+
+
+@each_version("2.7", "3.8", "3.10", "3.11", "3.13")
+def test_an_interpreter_with_no_section_headers_is_interleaved(python, library, tmp_path):
+    """The loader still finds its exports, but there is no symbol table for pyebpf to read."""
+    image = image_of(python)
+    data, copy = bytearray(image.read_bytes()), tmp_path / image.name
+    wipe_section_headers(data)
+    copy.write_bytes(data)
+    copy.chmod(0o755)
+    command = copy if image == python.path else python
+    with start_scene(command, library, "nested", env=environment(python) | {"LD_PRELOAD": "" if command == copy else copy}) as target:
+        assert str(copy) in Path(f"/proc/{target.pid}/maps").read_text()
+        check_chain(profile_of(target, "--native", seconds=0.3), "<module>", "repeat", *NESTED)
+
+
+@each_version("3.14", "3.15")
+def test_cpythons_jit_keeps_the_order(python, library):
+    with start_scene(python, library, "hot_loop", env={"PYTHON_JIT": 1}) as target:
+        profile = profile_of(target, "--native", seconds=0.5)
+    assert profile.share("[jit]") > 0.3
+    outer = profile.where(lambda stack: {"hot_loop", "call_back", "count"} <= set(stack.names))
+    assert outer.total() >= 0.99 * profile.total(), profile - outer
+    for stack in outer:
+        assert stack.names.index("hot_loop") < stack.names.index("call_back") < stack.names.index("count")
