@@ -60,8 +60,14 @@ def test_lines_are_those_of_the_function_named(python, library):
         frames = profile_of(target, "--native").frames
     assert ("chain_middle", "chains.c", line_with("line of the call")) in frames
     assert ("chain_inner", "chains.c", line_with("line of the leaf")) in frames
-    assert max(frame.line for frame in frames if frame.name == "chain_inner") <= line_with("line of the leaf") + 1
-    assert min(frame.line for frame in frames if frame.name == "chain_inner") >= line_with("line of the leaf") - 1
+    assert (
+        max(frame.line for frame in frames if frame.name == "chain_inner")
+        <= line_with("line of the leaf") + 1
+    )
+    assert (
+        min(frame.line for frame in frames if frame.name == "chain_inner")
+        >= line_with("line of the leaf") - 1
+    )
 
 
 def test_native_all_shows_the_interpreter(python, library):
@@ -160,7 +166,9 @@ def test_files_and_debug_files_are_found_in_the_targets_own_mounts(python, libra
         mount -t overlay -o lowerdir={private}/lib:/usr/lib none /usr/lib && exec "$@"
     """
     flags = ("--mount", "sh", "-c", script, "sh", python)
-    with start_scene(tool("unshare"), private / "libchains.so", "plain", "chain_outer", flags=flags) as target:
+    with start_scene(
+        tool("unshare"), private / "libchains.so", "plain", "chain_outer", flags=flags
+    ) as target:
         profile = profile_of(target, "--native")
     check_chain(profile, *ROOT, "plain", *CHAIN)
     assert ("chain_middle", "chains.c", line_with("line of the call")) in profile.frames
@@ -184,7 +192,22 @@ def test_damaged_tables_cost_only_native_frames(python, library, tmp_path):
 
 def test_pprof_carries_the_mapping_and_build_id(python, library, tmp_path):
     with start_scene(python, library, "plain", "chain_outer") as target:
-        pyebpf("record", "--backend", "bpf", "-n", "-r", 1000, "-d", 0.3, "-p", target.pid, "-o", tmp_path / "a.pprof", "-f", "pprof")
+        pyebpf(
+            "record",
+            "--backend",
+            "bpf",
+            "-n",
+            "-r",
+            1000,
+            "-d",
+            0.3,
+            "-p",
+            target.pid,
+            "-o",
+            tmp_path / "a.pprof",
+            "-f",
+            "pprof",
+        )
     data = gzip.decompress((tmp_path / "a.pprof").read_bytes())
     assert build_id(library).encode() in data
     assert bytes(library) in data
@@ -222,7 +245,9 @@ def test_hidden_kernel_symbols_give_a_notice(python, library, tmp_path):
 
 
 def dumped_frames(target, *options):
-    return json.loads(pyebpf("dump", "--json", "--native", "-p", target.pid, *options).stdout)[0]["frames"][::-1]
+    return json.loads(pyebpf("dump", "--json", "--native", "-p", target.pid, *options).stdout)[0]["frames"][
+        ::-1
+    ]
 
 
 def chain_of(frames):
@@ -233,7 +258,9 @@ def chain_of(frames):
 def test_dump_has_native_frames_and_locals(python, library):
     with start_scene(python, library, "nested") as target:
         burn(target, 0.02)
-        frames = wait_until(lambda: (f := dumped_frames(target, "--locals"))[-1]["name"] == "chain_inner" and f)
+        frames = wait_until(
+            lambda: (f := dumped_frames(target, "--locals"))[-1]["name"] == "chain_inner" and f
+        )
     assert chain_of(frames) == (*ROOT, *NESTED)
     assert frames[-1]["module"] == str(library)
     (fourth,) = (frame for frame in frames if frame["name"] == "fourth")
@@ -242,4 +269,6 @@ def test_dump_has_native_frames_and_locals(python, library):
 
 def test_dump_unwinds_a_blocked_thread_without_a_pause(python, library):
     with start_scene(python, library, "blocked") as target:
-        wait_until(lambda: chain_of(dumped_frames(target, "--nonblocking")) == (*ROOT, "blocked", "block_in_read"))
+        wait_until(
+            lambda: chain_of(dumped_frames(target, "--nonblocking")) == (*ROOT, "blocked", "block_in_read")
+        )

@@ -19,10 +19,14 @@ class Terminal:
 
     def __init__(self, folder):
         self.folder = folder
-        self.tmux("-f", os.devnull, "new-session", "-d", "-x", 80, "-y", 24, "-c", folder, "bash --norc +o history")
+        self.tmux(
+            "-f", os.devnull, "new-session", "-d", "-x", 80, "-y", 24, "-c", folder, "bash --norc +o history"
+        )
 
     def tmux(self, *arguments):
-        return run(tool("tmux"), "-u", "-S", self.folder / "tmux", *arguments, env={"LC_ALL": "C.UTF-8", "PS1": "$ "}).stdout
+        return run(
+            tool("tmux"), "-u", "-S", self.folder / "tmux", *arguments, env={"LC_ALL": "C.UTF-8", "PS1": "$ "}
+        ).stdout
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
@@ -75,7 +79,9 @@ def test_plain_snapshots_count_recursion_once(target, backend):
         top.signal(signal.SIGINT)
         output = top.finish().stdout
     last = output[output.rindex("Python 3.") :]
-    assert re.match(rf"Python 3\S+  pid {target.pid}  \S+ \S+call_graph.py\nMode cpu  Backend {backend}  Rate", last)
+    assert re.match(
+        rf"Python 3\S+  pid {target.pid}  \S+ \S+call_graph.py\nMode cpu  Backend {backend}  Rate", last
+    )
     assert "\x1b" not in output
     seconds = {name: (float(own), float(total)) for _, _, own, total, name in ROW.findall(last)}
     assert next(iter(seconds)) == "burn"
@@ -84,12 +90,16 @@ def test_plain_snapshots_count_recursion_once(target, backend):
 
 
 def test_iterations_and_rows_limit_the_output(target):
-    output = pyebpf("top", "-p", target.pid, "-r", 1000, "--iterations", 3, "--delay", 0.1, "--rows", 1).stdout
+    output = pyebpf(
+        "top", "-p", target.pid, "-r", 1000, "--iterations", 3, "--delay", 0.1, "--rows", 1
+    ).stdout
     assert output.count("TotalTime") == 3
     assert 1 <= len(ROW.findall(output)) <= 3
 
 
-@pytest.mark.parametrize("options", [("--delay", "0"), ("--iterations", "0"), ("-o", "-"), ("--delay", "unlimited")])
+@pytest.mark.parametrize(
+    "options", [("--delay", "0"), ("--iterations", "0"), ("-o", "-"), ("--delay", "unlimited")]
+)
 def test_wrong_options_are_refused(options):
     assert options[0] in pyebpf("top", "-p", os.getpid(), *options, status=2).stderr
 

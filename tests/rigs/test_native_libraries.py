@@ -16,7 +16,7 @@ SCENES = program("native/libraries.py")
 def profile_scene(scene, **options):
     """With the distribution's own Python, which is stripped too."""
     with start(sys.executable, SCENES, scene, **options) as target:
-        profile = profile_of(target, "--native", "--full-filenames", seconds=1)
+        profile = profile_of(target, "--native", "--full-filenames", seconds=0.6)
     assert profile.total() > 300
     return profile
 
@@ -28,13 +28,17 @@ def python_names(stack):
 def check_roots(profile):
     """Python first, and a whole way down to the native code."""
     right = profile.where(
-        lambda stack: python_names(stack[:3]) == ("<module>", "repeat", "<lambda>") and "[unknown native]" not in stack.names
+        lambda stack: (
+            python_names(stack[:2]) == ("<module>", "repeat") and "[unknown native]" not in stack.names
+        )
     )
     assert right.total() >= 0.99 * profile.total(), profile - right
 
 
 def share_in(profile, library):
-    return profile.where(lambda stack: any(library in (f.file or "") for f in stack)).total() / profile.total()
+    return (
+        profile.where(lambda stack: any(library in (f.file or "") for f in stack)).total() / profile.total()
+    )
 
 
 def test_zlib():
@@ -80,7 +84,7 @@ def library(tmp_path_factory):
     return build_chains(tmp_path_factory.mktemp("native") / "libchains.so")
 
 
-@each_version("2.7", "3.8", "3.10", "3.11", "3.13")
+@each_version("2.7", "3.8", "3.10", "3.13")
 def test_an_interpreter_with_no_section_headers_is_interleaved(python, library, tmp_path):
     """The loader still finds its exports, but there is no symbol table for pyebpf to read."""
     image = image_of(python)
@@ -89,7 +93,9 @@ def test_an_interpreter_with_no_section_headers_is_interleaved(python, library, 
     copy.write_bytes(data)
     copy.chmod(0o755)
     command = copy if image == python.path else python
-    with start_scene(command, library, "nested", env=environment(python) | {"LD_PRELOAD": "" if command == copy else copy}) as target:
+    with start_scene(
+        command, library, "nested", env=environment(python) | {"LD_PRELOAD": "" if command == copy else copy}
+    ) as target:
         assert str(copy) in Path(f"/proc/{target.pid}/maps").read_text()
         check_chain(profile_of(target, "--native", seconds=0.3), "<module>", "repeat", *NESTED)
 

@@ -27,11 +27,13 @@ TEST(names_read_as_in_their_source)
     check_demangled("deflate", "deflate");
     check_demangled("memcpy@@GLIBC_2.14", "memcpy");
     check_demangled("inflate_fast.constprop.0.isra.0", "inflate_fast");
-    check_demangled("_ZNSt6vectorIiSaIiEE9push_backERKi.cold", "std::vector<int, std::allocator<int> >::push_back");
+    check_demangled("_ZNSt6vectorIiSaIiEE9push_backERKi.cold",
+                    "std::vector<int, std::allocator<int> >::push_back");
     check_demangled("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write");
     check_demangled("_RNvCs1234_7mycrate3foo", "mycrate::foo");
     check_demangled("_Znot_mangled", "_Znot_mangled");
-    check_demangled("__pyx_pw_5numpy_6random_10_generator_9Generator_13normal", "numpy.random._generator.Generator.normal");
+    check_demangled("__pyx_pw_5numpy_6random_10_generator_9Generator_13normal",
+                    "numpy.random._generator.Generator.normal");
     check_demangled("__pyx_pf_6shapes_6Circle___init__", "shapes.Circle.__init__");
     check_demangled("__pyx_pw_6shapes_3do_it", "shapes.do_it");
     check_demangled("__pyx_fuse_1__pyx_f_6shapes_scale", "shapes.scale");
@@ -55,7 +57,8 @@ TEST(a_name_that_doubles_at_each_step_is_cut)
 
 TEST(a_symbol_covers_only_its_own_bytes)
 {
-    static const struct symbol all[] = {{{0x300, 0}, "sizeless", 0}, {{0x100, 0x10}, "__alias", 2}, {{0x100, 0x10}, "name", 1}};
+    static const struct symbol all[] = {
+        {{0x300, 0}, "sizeless", 0}, {{0x100, 0x10}, "__alias", 2}, {{0x100, 0x10}, "name", 1}};
     struct vector symbols = VECTOR_OF(struct symbol);
     for (size_t i = 0; i < COUNT_OF(all); i++)
         *(struct symbol *)vector_push(&symbols) = all[i];
@@ -112,7 +115,8 @@ static int look_through(struct bytes contents, struct process *self, uint64_t *s
     for (int i = 0; i < 300; i++) {
         struct code_site *site = code_file_site(file, random_below(seed, (uint32_t)contents.size));
         ruled += site->rule.kind == RULE_CALL;
-        assert_int_not_equal(profile_frame(names, code_file_name_site(file, site, names))->name, EMPTY_STRING);
+        assert_int_not_equal(profile_frame(names, code_file_name_site(file, site, names))->name,
+                             EMPTY_STRING);
     }
     profile_destroy(names);
     code_file_close(file);
@@ -134,7 +138,8 @@ TEST(a_damaged_library_still_names_every_frame)
         uint32_t span = round % 3 ? (uint32_t)sound.size : 1024; /* the headers get a third of the rounds */
         for (uint32_t i = random_below(&seed, span / 50); i > 0; i--)
             damaged.data[random_below(&seed, span)] = (uint8_t)(round % 2 ? 0xff : random_below(&seed, 256));
-        look_through(bytes_of(damaged.data, round % 10 ? damaged.size : 1 + random_below(&seed, span)), self, &seed);
+        look_through(bytes_of(damaged.data, round % 10 ? damaged.size : 1 + random_below(&seed, span)), self,
+                     &seed);
     }
     process_close(self);
     buffer_free(&sound);
@@ -144,7 +149,8 @@ TEST(a_damaged_library_still_names_every_frame)
 static uint64_t random_word(uint64_t *seed, uint64_t stack_pointer)
 {
     uint64_t near = random_below(seed, 4096);
-    uint64_t words[] = {near, stack_pointer + near / 8 * 8, (uintptr_t)dlsym(RTLD_DEFAULT, "deflate") + near, *seed};
+    uint64_t words[] = {near, stack_pointer + near / 8 * 8, (uintptr_t)dlsym(RTLD_DEFAULT, "deflate") + near,
+                        *seed};
     return words[random_below(seed, COUNT_OF(words))];
 }
 
@@ -160,13 +166,18 @@ static void make_up_sample(struct made_sample *made, uint64_t *seed)
     const uint64_t stack_pointer = 0x7000000;
     *made = (struct made_sample){
         .sample = {.flags = SAMPLE_HAS_NATIVE, .frame_count = COUNT_OF(made->frames)},
-        .native = {.flags = NATIVE_HAS_POSITION, .stack_size = sizeof(made->stack), .registers = {stack_pointer, random_word(seed, stack_pointer)}},
+        .native = {.flags = NATIVE_HAS_POSITION,
+                   .stack_size = sizeof(made->stack),
+                   .registers = {stack_pointer, random_word(seed, stack_pointer)}},
     };
     for (size_t i = 0; i < COUNT_OF(made->stack); i++)
         made->stack[i] = random_word(seed, stack_pointer);
     for (uint32_t i = 0; i < COUNT_OF(made->frames); i++) {
-        enum frame_kind kind = i + 1 == COUNT_OF(made->frames) ? FRAME_SEGMENT_END : random_below(seed, 3) ? FRAME_CODE : FRAME_RUN_END;
-        made->frames[i] = (struct frame_record){random_word(seed, stack_pointer), i, kind << FRAME_KIND_SHIFT};
+        enum frame_kind kind = i + 1 == COUNT_OF(made->frames) ? FRAME_SEGMENT_END
+                               : random_below(seed, 3)         ? FRAME_CODE
+                                                               : FRAME_RUN_END;
+        made->frames[i] =
+            (struct frame_record){random_word(seed, stack_pointer), i, kind << FRAME_KIND_SHIFT};
     }
 }
 
@@ -207,6 +218,9 @@ TEST(python_frames_come_whole_through_any_stack)
     native_destroy(native);
 }
 
-RUN_TESTS(cmocka_unit_test(names_read_as_in_their_source), cmocka_unit_test(a_name_that_doubles_at_each_step_is_cut),
-          cmocka_unit_test(a_symbol_covers_only_its_own_bytes), cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
-          cmocka_unit_test(a_damaged_library_still_names_every_frame), cmocka_unit_test(python_frames_come_whole_through_any_stack))
+RUN_TESTS(cmocka_unit_test(names_read_as_in_their_source),
+          cmocka_unit_test(a_name_that_doubles_at_each_step_is_cut),
+          cmocka_unit_test(a_symbol_covers_only_its_own_bytes),
+          cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
+          cmocka_unit_test(a_damaged_library_still_names_every_frame),
+          cmocka_unit_test(python_frames_come_whole_through_any_stack))

@@ -100,7 +100,8 @@ TEST(lines_are_cut_between_characters_and_sent_once)
 
 TEST(sequences_become_keys)
 {
-    static const uint32_t expected[] = {TOP_KEY_UP, TOP_KEY_LEFT, TOP_KEY_PAGE_DOWN, TOP_KEY_NONE, 0xe9, TOP_KEY_ENTER, TOP_KEY_NONE, TOP_KEY_ESCAPE};
+    static const uint32_t expected[] = {TOP_KEY_UP, TOP_KEY_LEFT,  TOP_KEY_PAGE_DOWN, TOP_KEY_NONE,
+                                        0xe9,       TOP_KEY_ENTER, TOP_KEY_NONE,      TOP_KEY_ESCAPE};
     struct bytes typed = bytes_of_string("\033[A\033OD\033[6~\033[15~é\r\xff\033");
     for (size_t i = 0; i < COUNT_OF(expected); i++)
         assert_int_equal(top_key_take(&typed), expected[i]);
@@ -121,16 +122,22 @@ TEST(any_keys_at_any_size_leave_the_cursor_on_a_row)
             view_reset(&view, random_below(&seed, MODE_COUNT), RATE);
         if (round % 7 == 0)
             add_second(&view, stacks[random_below(&seed, COUNT_OF(stacks))], random_below(&seed, 300));
-        view_press(&view, random_below(&seed, 3) ? TOP_KEY_UP + random_below(&seed, 11) : (uint32_t)letters[random_below(&seed, sizeof(letters) - 1)]);
+        view_press(&view, random_below(&seed, 3)
+                              ? TOP_KEY_UP + random_below(&seed, 11)
+                              : (uint32_t)letters[random_below(&seed, sizeof(letters) - 1)]);
         screen_begin(&screen, 1 + (int)random_below(&seed, 100), 1 + (int)random_below(&seed, 20));
         draw_view(&screen, &view, &(struct draw_facts){.backend = "bpf"});
         if (view.lines.count)
-            assert_true(((struct listing_line *)vector_at(&view.lines, view.cursor))->row < view.table.rows.count);
+            assert_true(((struct listing_line *)vector_at(&view.lines, view.cursor))->row <
+                        view.table.rows.count);
     }
     screen_free(&screen);
     view_free(&view);
 }
 
-RUN_TESTS(cmocka_unit_test(percentages_are_recent_and_times_are_not), cmocka_unit_test(waiters_and_holders_are_kept_apart),
-          cmocka_unit_test(a_marker_does_not_take_its_functions_own_time), cmocka_unit_test(lines_are_cut_between_characters_and_sent_once),
-          cmocka_unit_test(sequences_become_keys), cmocka_unit_test(any_keys_at_any_size_leave_the_cursor_on_a_row))
+RUN_TESTS(cmocka_unit_test(percentages_are_recent_and_times_are_not),
+          cmocka_unit_test(waiters_and_holders_are_kept_apart),
+          cmocka_unit_test(a_marker_does_not_take_its_functions_own_time),
+          cmocka_unit_test(lines_are_cut_between_characters_and_sent_once),
+          cmocka_unit_test(sequences_become_keys),
+          cmocka_unit_test(any_keys_at_any_size_leave_the_cursor_on_a_row))

@@ -45,7 +45,8 @@ static void draw_activity(struct screen *screen, const struct view *view, const 
     if (measures[all->mode])
         draw_percent(screen, measures[all->mode], &window->info, window->info.ticks);
     if (all->mode != MODE_CPU && window->usage.target_ns)
-        draw_percent(screen, "CPU", &window->info, window->usage.target_ns / NS_PER_US * all->rate / (NS_PER_SECOND / NS_PER_US));
+        draw_percent(screen, "CPU", &window->info,
+                     window->usage.target_ns / NS_PER_US * all->rate / (NS_PER_SECOND / NS_PER_US));
     if (all->mode != MODE_GIL_WAIT && all->mode != MODE_EXCEPTION)
         draw_percent(screen, "GIL", &window->info, window->info.gil_ticks);
     draw_field(screen, "Threads");

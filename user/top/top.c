@@ -25,7 +25,7 @@ struct top {
     struct view view;
     uint64_t refresh_count;
     uint64_t next_refresh_ns;
-    uint64_t own_cpu_ns; /* at the start of the current slice */
+    uint64_t own_cpu_ns;      /* at the start of the current slice */
     struct map target_cpu_ns; /* by pid; likewise */
     bool must_draw;
     bool must_quit;
@@ -48,7 +48,10 @@ static void write_log(void *context, const char *line)
 struct top *top_create(const struct top_options *options, struct log *log)
 {
     struct top *top = xcalloc(1, sizeof(*top));
-    *top = (struct top){.options = options, .log = log, .target_cpu_ns = MAP_OF(uint32_t, uint64_t), .processes = VECTOR_OF(struct session_process)};
+    *top = (struct top){.options = options,
+                        .log = log,
+                        .target_cpu_ns = MAP_OF(uint32_t, uint64_t),
+                        .processes = VECTOR_OF(struct session_process)};
     log->write = write_log;
     log->context = top;
     view_init(&top->view, options->full_filenames);
