@@ -128,10 +128,29 @@ struct python_layout {
     struct string_layout string;
 };
 
+/* How to find the asyncio task that a thread is running. All zeros until that is wanted and asyncio is there.
+ */
+struct task_anchors {
+    uint64_t current_tasks; /* up to 3.13: the dict from each loop to its running task */
+    uint32_t running_task;  /* from 3.14: in a thread state */
+    uint32_t coroutine;     /* these two are in a task */
+    uint32_t name;
+    uint32_t coroutine_frame; /* a pointer up to 3.10, then the frame itself */
+    uint32_t coroutine_exc_state;
+    uint32_t thread_exc_state;
+    uint32_t long_digits;
+    uint32_t dict_keys;
+    uint32_t keys_size;             /* up to 3.10 */
+    uint32_t keys_log2_index_bytes; /* from 3.11 */
+    uint32_t keys_count;
+    uint32_t keys_indices;
+};
+
 /* Where a walk starts in one process. All are addresses of variables there, and 0 when there is none. */
 struct python_anchors {
     uint64_t interpreters_head;
     uint64_t current_thread; /* the state that holds the GIL; up to 3.11 */
     uint64_t gc_collecting;  /* 3.7 and 3.8 */
     uint64_t code_counter;   /* `_Py_next_func_version`, in a 3.12 that has the symbol; it saturates */
+    struct task_anchors tasks;
 };

@@ -46,6 +46,22 @@ enum frame_kind {
     /* With SAMPLE_HAS_NATIVE, from 3.11: C called the frames before it. `address` is their entry frame's. */
     FRAME_RUN_END,
     FRAME_NATIVE, /* made in userspace: `identity` is a native or kernel frame, see user/native/native.h */
+    /* Follows the frames of a state that runs an asyncio task. `address` is the task's; `value` tells how
+     * many of those frames are the task's own; `identity` is an enum task_name_form. */
+    FRAME_TASK,
+    /* As many as it takes follow a FRAME_TASK. `address` holds 8 bytes of the name, and `value` its whole
+     * size. */
+    FRAME_TASK_NAME,
+};
+
+/* Longer names are cut. */
+#define TASK_MAX_NAME 128
+
+enum task_name_form {
+    TASK_NAME_LATIN1 = 1, /* for text, the size of a character */
+    TASK_NAME_UCS2 = 2,
+    TASK_NAME_UCS4 = 4,
+    TASK_NAME_NUMBER = 8, /* from 3.12, the N of a default name "Task-N" */
 };
 
 enum segment_flag {

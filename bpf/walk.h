@@ -3,7 +3,7 @@
  * Call walk_begin, then read_state and walk_state for each state of one OS thread, then walk_outcome. */
 #pragma once
 
-#include "bpf/walk_frames.h"
+#include "bpf/walk_task.h"
 
 #define MAX_EXCEPTION_DEPTH 32
 #define TYPE_FLAG_EXCEPTION (1U << 30)
@@ -129,6 +129,7 @@ WALK_FUNCTION int walk_state(walk_ref ref)
     uint32_t first = walk->sample.frame_count;
     walk->segment_flags = examine_state(ref);
     begin_code_epoch(walk, STATE_U64(walk, interpreter));
+    begin_task(ref, walk);
     walk_chain(ref, frame);
     frame = cframe_was_unfilled(walk, frame, opaque(first)) ? frame_of_calling_cframe(walk) : 0;
     if (frame) {
@@ -145,6 +146,8 @@ WALK_FUNCTION int walk_state(walk_ref ref)
     }
     if (count == 0)
         return false;
+    if (walk->task_end)
+        append_task(ref, first);
     end_segment(walk);
     if (walk->result == WALK_NO_FRAMES)
         walk->result = WALK_DONE;

@@ -74,6 +74,11 @@ struct walk {
     uint32_t has_subinterpreters;
     uint32_t result;
 
+    /* The asyncio task that this state is running, if any. */
+    uint64_t task;
+    uint64_t task_frame; /* its coroutine's */
+    uint64_t task_end;   /* the index past that frame's record, once it is seen */
+
     /* Neighbouring frames mostly share a file. */
     uint64_t last_filename;
     uint64_t last_filename_digest;

@@ -35,6 +35,7 @@ void measure_attributes(void)
 {
     OFFSET(heap.type.name, PyTypeObject, tp_name);
     OFFSET(heap.type.basic_size, PyTypeObject, tp_basicsize);
+    OFFSET(heap.type.dealloc, PyTypeObject, tp_dealloc);
     OFFSET(heap.type.base, PyTypeObject, tp_base);
     OFFSET(heap.type.dict_offset, PyTypeObject, tp_dictoffset);
     VALUE(heap.instance.header_size, sizeof(PyObject));
@@ -118,7 +119,6 @@ void measure_values(void)
 
     OFFSET(heap.function.code, PyFunctionObject, func_code);
     OFFSET(heap.function.closure, PyFunctionObject, func_closure);
-    OFFSET(heap.function.defaults, PyFunctionObject, func_defaults);
     OFFSET(heap.function.method_self, PyMethodObject, im_self);
     OFFSET(heap.function.builtin_self, PyCFunctionObject, m_self);
 }
@@ -147,6 +147,10 @@ void measure_generators(void)
 {
     OFFSET(heap.generator.exc_state, PyGenObject, gi_exc_state);
     OFFSET(heap.generator.thread_exc_state, PyThreadState, exc_state);
+    /* No header declares a task. Until 3.14 published it, this was found in running interpreters. */
+#if !SINCE(14)
+    VALUE(heap.generator.task_coroutine, SINCE(13) ? 16 : 8);
+#endif
     VALUE(heap.generator.awaited_depth, SINCE(15) ? 2 : 1);
 #if SINCE(11)
     OFFSET(heap.generator.frame, PyGenObject, gi_iframe);
@@ -168,6 +172,7 @@ void measure_generators(void)
     OFFSET(heap.generator.stack_base, PyFrameObject, f_valuestack);
 #else
     OFFSET(heap.generator.stack_pointer, PyFrameObject, f_stacktop);
+    OFFSET(heap.generator.stack_base, PyFrameObject, f_valuestack);
 #endif
 }
 #endif

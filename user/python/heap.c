@@ -87,9 +87,33 @@ uint8_t heap_u8(struct heap *heap, uint64_t structure, uint64_t offset)
     return (uint8_t)read_member(heap, structure, offset, sizeof(uint8_t));
 }
 
+uint64_t heap_reference(struct heap *heap, uint64_t structure, uint64_t offset)
+{
+    return heap_u64(heap, structure, offset) & ~(uint64_t)heap->core->frame.code_tag_mask;
+}
+
 bool heap_next_interpreter(struct heap *heap, uint64_t *interpreter)
 {
     *interpreter = *interpreter ? heap_u64(heap, *interpreter, heap->core->interpreter.next)
                                 : heap_u64(heap, heap->runtime->anchors.interpreters_head, 0);
     return *interpreter != 0;
+}
+
+uint64_t heap_main_interpreter(struct heap *heap)
+{
+    uint64_t oldest = 0;
+    for (uint64_t interpreter = 0; heap_next_interpreter(heap, &interpreter);)
+        oldest = interpreter;
+    return oldest;
+}
+
+/* Brent's way to find a cycle: a landmark that moves up at every power of two. The collector keeps flags in
+ * the low bits of its pointers. */
+bool heap_next_node(struct heap *heap, struct list_cursor *at)
+{
+    if ((at->steps & (at->steps - 1)) == 0)
+        at->landmark = at->node;
+    at->steps++;
+    at->node = heap_u64(heap, at->node, 0) & ~UINT64_C(7);
+    return at->node && at->node != at->landmark;
 }

@@ -30,6 +30,19 @@ bool heap_read(struct heap *heap, uint64_t address, void *data, size_t size);
 uint64_t heap_u64(struct heap *heap, uint64_t structure, uint64_t offset);
 uint32_t heap_u32(struct heap *heap, uint64_t structure, uint64_t offset);
 uint8_t heap_u8(struct heap *heap, uint64_t structure, uint64_t offset);
+/* The same for a reference in a frame, without the tag bits that it may have. */
+uint64_t heap_reference(struct heap *heap, uint64_t structure, uint64_t offset);
 
 /* `for (uint64_t at = 0; heap_next_interpreter(heap, &at);)`, newest first. */
 bool heap_next_interpreter(struct heap *heap, uint64_t *interpreter);
+uint64_t heap_main_interpreter(struct heap *heap);
+
+/* Follows a list whose nodes start with the pointer to the next. Start with `{.node = head}`. */
+struct list_cursor {
+    uint64_t node;
+
+    uint64_t steps;
+    uint64_t landmark;
+};
+/* False at a null pointer, and soon after the list has come round on itself. */
+bool heap_next_node(struct heap *heap, struct list_cursor *at);

@@ -15,6 +15,7 @@ struct type_layout {
     uint32_t name;
     uint32_t basic_size;
     uint32_t base;
+    uint32_t dealloc;
     uint32_t dict_offset;
     uint32_t cached_keys;       /* the keys that a class's instances share; used from 3.11 */
     uint32_t managed_dict_flag; /* masks of tp_flags, or 0 */
@@ -79,16 +80,16 @@ struct generator_layout {
     uint32_t state_executing; /* lower states are those of a generator that can be resumed */
     uint32_t stack_pointer;   /* in a frame: up to 3.9, where it is null while running, and from 3.14 */
     uint32_t stack_depth;     /* an int; 3.10 to 3.13 */
-    uint32_t stack_base; /* a pointer that the depth counts from, in 3.10; later it counts from the slots */
-    uint32_t awaited_depth; /* how many slots below the top a suspended frame keeps what it awaits */
+    uint32_t stack_base;      /* a pointer; up to 3.10. Later the depth counts from the slots */
+    uint32_t awaited_depth;   /* how many slots below the top a suspended frame keeps what it awaits */
     uint32_t thread_exc_state;
+    uint32_t task_coroutine;  /* 3.8 to 3.13: from the end of the future that a task starts with */
     uint32_t frame_of_object; /* from 3.11: in a frame object, the interpreter's frame */
 };
 
 struct function_layout {
     uint32_t code;
     uint32_t closure;
-    uint32_t defaults;
     uint32_t method_self;
     uint32_t builtin_self;
 };

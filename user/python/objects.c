@@ -145,8 +145,7 @@ uint64_t object_int(struct heap *heap, uint64_t object)
 /* 2.7 is built with either 2 or 4 bytes to a character, and only sys.maxunicode tells which. */
 static uint32_t old_unicode_unit_size(struct heap *heap)
 {
-    uint64_t interpreter = 0;
-    heap_next_interpreter(heap, &interpreter);
+    uint64_t interpreter = heap_main_interpreter(heap);
     return object_int(heap, module_attribute(heap, interpreter, "sys", "maxunicode")) == 0xffff ? 2 : 4;
 }
 

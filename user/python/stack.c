@@ -35,8 +35,11 @@ size_t stack_split(struct bytes frames, struct stack_segment segments[STACK_MAX_
             segments[count - 1].flags |= SEGMENT_TRUNCATED;
             break;
         }
-        struct stack_segment segment = {records + first, at - first, end->address, end->identity,
-                                        frame_value_of(end)};
+        size_t task = at;
+        while (task > first && frame_kind_of(&records[task - 1]) >= FRAME_TASK)
+            task--;
+        struct stack_segment segment = {records + first, task - first,  records + task,     at - task,
+                                        end->address,    end->identity, frame_value_of(end)};
         insert_in_order(segments, count++, segment);
         first = at + 1;
     }

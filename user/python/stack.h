@@ -11,6 +11,8 @@
 struct stack_segment {
     const struct frame_record *frames;
     size_t count;
+    const struct frame_record *task; /* a FRAME_TASK and its name; see python/task_names.h */
+    size_t task_count;               /* 0 if the thread was running none */
     uint64_t entry;
     uint32_t interpreter;
     uint32_t flags; /* enum segment_flag */

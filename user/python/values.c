@@ -17,8 +17,7 @@ struct variable {
 
 static uint64_t slot_at(struct heap *heap, uint64_t frame, uint64_t index)
 {
-    uint64_t reference = heap_u64(heap, frame, heap->layout.locals.slots + index * sizeof(uint64_t));
-    return reference & ~(uint64_t)heap->core->frame.code_tag_mask;
+    return heap_reference(heap, frame, heap->layout.locals.slots + index * sizeof(uint64_t));
 }
 
 /* Until a function's first instructions have run, an argument that belongs in a cell is not in one yet. */
@@ -79,8 +78,7 @@ void python_visit_locals(struct process *process, const struct python_runtime *r
 {
     struct heap heap;
     heap_open(&heap, process, runtime, READ_BUDGET);
-    uint64_t code =
-        heap_u64(&heap, frame, runtime->layout.frame.code) & ~(uint64_t)runtime->layout.frame.code_tag_mask;
+    uint64_t code = heap_reference(&heap, frame, runtime->layout.frame.code);
     uint64_t argument_count = count_arguments(&heap, code);
     struct vector variables = VECTOR_OF(struct variable);
     collect_slots(&heap, frame, code, &variables);

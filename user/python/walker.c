@@ -134,3 +134,20 @@ bool walker_describe_code(struct walker *walker, uint64_t address)
     uint32_t identity = identify_code(walk, walk, address);
     return identity && describe_code(walk, walk, address, identity);
 }
+
+void walker_begin_frames(struct walker *walker)
+{
+    walker->walk.code_epoch = mix(walker->walk.target.code_salt, ++walker->walk_count);
+    walker->walk.last_filename = 0;
+}
+
+bool walker_read_frame(struct walker *walker, uint64_t address, struct frame_record *record)
+{
+    struct walk *walk = &walker->walk;
+    walk_begin(walk);
+    walk->frame = address;
+    walk->stack_frame = walk->window_frames_end = 0;
+    visit_frame(walk, walk);
+    *record = walk->frames[0];
+    return walk->sample.frame_count == 1;
+}

@@ -50,3 +50,8 @@ enum walk_result walker_walk(struct walker *walker, const struct walker_state *s
 
 /* Describes the code object at this address, whether or not it is new. */
 bool walker_describe_code(struct walker *walker, uint64_t address);
+
+/* For frames that no thread is running. Code is checked once after each walker_begin_frames, and described by
+ * the time that walker_read_frame returns. That is false for an entry frame or an unreadable one. */
+void walker_begin_frames(struct walker *walker);
+bool walker_read_frame(struct walker *walker, uint64_t address, struct frame_record *record);

@@ -1,0 +1,26 @@
+/* Finds asyncio's tasks in a process, and which of them awaits which. Only tasks of the built-in type count.
+ */
+#pragma once
+
+#include "python/objects.h"
+
+/* Plain data, which holds for as long as the program runs. */
+struct asyncio {
+    struct task_anchors anchors; /* also what the walk needs to see running tasks */
+    /* From 3.14, as `_asyncio` publishes them; else 0. */
+    uint32_t awaited_by;
+    uint32_t awaited_by_is_set;
+    uint32_t list_node;
+    uint32_t interpreter_list;
+    uint32_t thread_list;
+};
+
+/* Whether this version's tasks can be read at all: from 3.8. */
+bool asyncio_is_supported(const struct heap *heap);
+/* False until the main interpreter has imported asyncio. */
+bool asyncio_find(struct heap *heap, struct asyncio *asyncio);
+
+/* Calls `visit` for each task of each interpreter, until it returns false. Some may be done, or come twice.
+ */
+void asyncio_visit_tasks(struct heap *heap, const struct asyncio *asyncio,
+                         bool (*visit)(void *context, uint64_t task), void *context);

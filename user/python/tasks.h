@@ -1,0 +1,47 @@
+/* One look at the asyncio tasks and the greenlets of a process: their names, their frames, who awaits whom.
+ */
+#pragma once
+
+#include "python/asyncio.h"
+#include "python/code.h"
+
+/* A look takes in no more than these. */
+#define TASKS_MAX_COUNT 100000
+#define TASKS_MAX_FRAMES 1000000
+
+struct task_frame {
+    const struct code *code; /* NULL if it could not be read */
+    struct frame_record record;
+    uint64_t address;
+};
+
+struct task {
+    uint64_t address;
+    char *name;           /* valid UTF-8 */
+    struct vector frames; /* struct task_frame, leaf first; of a running task, only the outermost */
+    struct task *awaiter; /* or NULL. A deadlock makes a ring of these */
+    bool is_awaiter;      /* of some task in this look */
+    bool is_running;
+    bool is_greenlet;
+    bool is_truncated; /* it has more frames than a sample may */
+    uint32_t mark;     /* 0, and the caller's to use */
+};
+
+struct task_look;
+
+/* `asyncio` is NULL if the process has none. All three must outlive the look, and its tasks end with it. */
+struct task_look *task_look_open(struct process *process, const struct python_runtime *runtime,
+                                 const struct asyncio *asyncio);
+void task_look_close(struct task_look *look);
+
+/* The task at this address, along with those that await it. NULL if there is none, or it is done. */
+struct task *task_look_find(struct task_look *look, uint64_t address);
+
+/* Every task that is not done and every parked greenlet, as struct task pointers. */
+const struct vector *task_look_list(struct task_look *look);
+/* Whether a limit kept some out. */
+bool task_look_is_partial(const struct task_look *look);
+
+/* asyncio_find, on a look of its own. */
+bool python_find_asyncio(struct process *process, const struct python_runtime *runtime,
+                         struct asyncio *asyncio);
