@@ -47,7 +47,7 @@ enum frame_kind {
     FRAME_RUN_END,
     FRAME_NATIVE, /* made in userspace: `identity` is a native or kernel frame, see user/native/native.h */
     /* Follows the frames of a state that runs an asyncio task. `address` is the task's; `value` tells how
-     * many of those frames are the task's own; `identity` is an enum task_name_form. */
+     * many of its Python frames are the task's own; `identity` is an enum task_name_form. */
     FRAME_TASK,
     /* As many as it takes follow a FRAME_TASK. `address` holds 8 bytes of the name, and `value` its whole
      * size. */

@@ -146,8 +146,8 @@ WALK_FUNCTION int walk_state(walk_ref ref)
     }
     if (count == 0)
         return false;
-    if (walk->task_end)
-        append_task(ref, first);
+    if (walk->task_depth)
+        append_task(ref);
     end_segment(walk);
     if (walk->result == WALK_NO_FRAMES)
         walk->result = WALK_DONE;

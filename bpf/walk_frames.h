@@ -109,8 +109,9 @@ WALK_INLINE bool visit_frame(walk_ref ref, struct walk *walk)
     if (index >= SAMPLE_MAX_FRAMES - 1) /* the last is kept for the segment's end */
         return end_chain(walk, SEGMENT_TRUNCATED);
     walk->sample.frame_count = index + 1;
+    walk->python_frame_count++;
     if (frame == walk->task_frame)
-        walk->task_end = index + 1;
+        walk->task_depth = walk->python_frame_count;
     struct frame_record *record = &walk->frames[index];
     uint64_t code = FRAME_U64(bytes, layout->code) & ~(uint64_t)layout->code_tag_mask;
     record->address = code;

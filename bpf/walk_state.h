@@ -77,7 +77,8 @@ struct walk {
     /* The asyncio task that this state is running, if any. */
     uint64_t task;
     uint64_t task_frame; /* its coroutine's */
-    uint64_t task_end;   /* the index past that frame's record, once it is seen */
+    uint32_t task_depth; /* the Python frames up to that one, once it is seen */
+    uint32_t python_frame_count;
 
     /* Neighbouring frames mostly share a file. */
     uint64_t last_filename;

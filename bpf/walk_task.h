@@ -78,7 +78,7 @@ WALK_FUNCTION int find_task(walk_ref ref)
 WALK_INLINE void begin_task(walk_ref ref, struct walk *walk)
 {
     walk->task_frame = 0;
-    walk->task_end = 0;
+    walk->task_depth = walk->python_frame_count = 0;
     if (walk->target.anchors.tasks.coroutine)
         find_task(ref);
 }
@@ -108,8 +108,7 @@ WALK_FUNCTION uint64_t copy_task_name(walk_ref ref)
     return data.size << 8 | data.unit_size;
 }
 
-/* `first` is the index of the state's first frame. */
-WALK_FUNCTION int append_task(walk_ref ref, uint32_t first)
+WALK_FUNCTION int append_task(walk_ref ref)
 {
     struct walk *walk = walk_of(ref);
     uint64_t name = walk ? copy_task_name(ref) : 0;
@@ -120,8 +119,7 @@ WALK_FUNCTION int append_task(walk_ref ref, uint32_t first)
         return false;
     uint32_t form = name & 0xff, size = name >> 8 & FRAME_VALUE_MASK, count = 0;
     struct frame_record *records = &walk->frames[index];
-    records[0] =
-        (struct frame_record){walk->task, form, FRAME_TASK << FRAME_KIND_SHIFT | (walk->task_end - first)};
+    records[0] = (struct frame_record){walk->task, form, FRAME_TASK << FRAME_KIND_SHIFT | walk->task_depth};
     for (; count < TASK_NAME_RECORDS && 8 * count < size; count++)
         records[1 + count] = (struct frame_record){HEAD_U64(walk, 8 * count), form,
                                                    FRAME_TASK_NAME << FRAME_KIND_SHIFT | size};

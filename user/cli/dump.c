@@ -182,6 +182,7 @@ static int run_dump(const struct arguments *arguments)
             .blocking =
                 arguments_has(arguments, "blocking") || (native && !arguments_has(arguments, "nonblocking")),
             .native = native,
+            .async = arguments_has(arguments, "async"),
             .full_filenames = arguments_has(arguments, "full-filenames"),
             .is_core = arguments_has(arguments, "core"),
         }),
@@ -212,6 +213,7 @@ static const struct option_spec options[] = {
     {.name = "native",
      .letter = 'n',
      .help = "Show native frames too; pauses the process, unless --nonblocking"},
+    {.name = "async", .help = "Also show asyncio tasks and parked greenlets"},
     {.name = "json", .letter = 'j', .help = "Print JSON: one object for each thread"},
     {.name = "full-filenames", .help = "Show whole paths, not just the part from the package on"},
     {.name = "blocking", .help = "Pause the process, to see all threads at one moment"},

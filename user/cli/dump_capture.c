@@ -6,6 +6,8 @@
 #include "python/code.h"
 #include "python/filename.h"
 #include "python/stack.h"
+#include "python/task_names.h"
+#include "python/tasks.h"
 #include "python/thread_names.h"
 #include "python/values.h"
 
@@ -21,6 +23,7 @@ struct capture {
     struct dump *dump;
     struct process *process;
     const struct python_runtime *runtime;
+    const struct asyncio *asyncio; /* or NULL */
     struct stack_reader *reader;
     struct code_table codes;
     struct map short_filenames;    /* from one of the dump's strings to its suffix */
@@ -69,12 +72,11 @@ static void add_marker(struct capture *capture, struct dump_thread *thread, cons
         (struct dump_frame){.name = dump_string(capture->dump, name), .filename = "", .short_filename = ""};
 }
 
-static void add_frame(struct capture *capture, struct dump_thread *thread, const struct frame_record *record,
-                      uint64_t address)
+static void add_frame(struct capture *capture, struct dump_thread *thread, const struct code *code,
+                      const struct frame_record *record, uint64_t address)
 {
     struct dump *dump = capture->dump;
     dump->frame_count++;
-    const struct code *code = code_table_find(&capture->codes, record);
     if (!code) {
         add_marker(capture, thread, "[unknown]");
         return;
@@ -108,6 +110,17 @@ static void add_native_frame(struct capture *capture, struct dump_thread *thread
         .module = frame->library ? dump_string(dump, profile_string(names, frame->library)) : NULL,
         .line = frame->line,
     };
+}
+
+static void add_task_marker(struct capture *capture, struct dump_thread *thread,
+                            const struct stack_segment *segment)
+{
+    struct buffer marker = {0};
+    buffer_add_string(&marker, "[task ");
+    task_add_sampled_name(segment->task, segment->task_count, &marker);
+    buffer_add_byte(&marker, ']');
+    add_marker(capture, thread, buffer_string(&marker));
+    buffer_free(&marker);
 }
 
 static bool is_python_frame(const struct frame_record *record)
@@ -147,9 +160,12 @@ static void add_segment(struct capture *capture, struct dump_thread *thread,
     for (; added < segment->count && has_room(capture->dump); added++) {
         const struct frame_record *record = &segment->frames[added];
         if (is_python_frame(record))
-            add_frame(capture, thread, record, take_frame_address(capture));
+            add_frame(capture, thread, code_table_find(&capture->codes, record), record,
+                      take_frame_address(capture));
         else
             add_native_frame(capture, thread, record);
+        if (record == segment->task_root)
+            add_task_marker(capture, thread, segment);
     }
     if (added < segment->count || segment->flags & SEGMENT_TRUNCATED)
         add_marker(capture, thread, "[truncated]");
@@ -206,6 +222,45 @@ static void drop_unborn_threads(struct vector *threads)
     threads->count = kept;
 }
 
+/* A running task's frames are in its thread's stack. */
+static void add_task(struct capture *capture, const struct task *task, struct dump_thread *thread)
+{
+    *thread = (struct dump_thread){
+        .task = {task->is_greenlet ? "greenlet" : "task", task->address},
+        .name = dump_string(capture->dump, task->name),
+        .is_active = task->is_running,
+        .frames = VECTOR_OF(struct dump_frame),
+    };
+    if (task->awaiter) {
+        thread->task.awaiter = task->awaiter->address;
+        thread->task.awaiter_name = dump_string(capture->dump, task->awaiter->name);
+    }
+    size_t added = 0, count = task->is_running ? 0 : task->frames.count;
+    for (; added < count && has_room(capture->dump); added++) {
+        const struct task_frame *frame = vector_at(&task->frames, added);
+        add_frame(capture, thread, frame->code, &frame->record, frame->address);
+    }
+    if (added < count || task->is_truncated)
+        add_marker(capture, thread, "[truncated]");
+}
+
+static void add_tasks(struct capture *capture, struct vector *threads)
+{
+    struct task_look *look = task_look_create();
+    task_look_begin(look, capture->process, capture->runtime, capture->asyncio);
+    const struct vector *tasks = task_look_list(look);
+    for (size_t i = 0; i < tasks->count; i++)
+        add_task(capture, *(struct task **)vector_at(tasks, i), vector_push(threads));
+    const char *remark = task_look_is_partial(look) ? "it is too large for all its tasks to be shown"
+                         : !python_has_readable_tasks(capture->runtime) ? "--async needs Python 3.8 or later"
+                         : !capture->asyncio && tasks->count == 0
+                             ? "it has not imported asyncio, and has no parked greenlet"
+                             : NULL;
+    if (remark && !process_has_exited(capture->process))
+        log_notice(&(struct log){0}, "process %" PRIu32 ": %s", process_id(capture->process), remark);
+    task_look_destroy(look);
+}
+
 static bool add_threads(struct capture *capture, const struct thread_table *table, struct vector *threads,
                         struct error *error)
 {
@@ -229,8 +284,10 @@ static bool add_threads(struct capture *capture, const struct thread_table *tabl
         add_stack(capture, &sources[i], vector_at(threads, i));
         read_plan_free(&sources[i].plan);
     }
-    process_resume(capture->process);
     drop_unborn_threads(threads);
+    if (capture->dump->options.async)
+        add_tasks(capture, threads);
+    process_resume(capture->process);
     return true;
 }
 
@@ -274,10 +331,15 @@ static bool capture_process(struct capture *capture, struct dump_process *result
 bool dump_capture(struct dump *dump, struct process *process, const struct python_runtime *runtime,
                   uint32_t parent_pid, struct error *error)
 {
+    struct asyncio asyncio = {0};
+    struct python_runtime with_tasks = *runtime;
+    bool has_asyncio = dump->options.async && python_find_asyncio(process, runtime, &asyncio);
+    with_tasks.anchors.tasks = asyncio.anchors;
     struct capture capture = {
         .dump = dump,
         .process = process,
-        .runtime = runtime,
+        .runtime = &with_tasks,
+        .asyncio = has_asyncio ? &asyncio : NULL,
         .codes = code_table_make(),
         .frame_addresses = VECTOR_OF(uint64_t),
         .short_filenames = MAP_OF(const char *, const char *),

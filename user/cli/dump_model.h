@@ -26,7 +26,16 @@ struct dump_frame {
     size_t local_count;
 };
 
+struct dump_task {
+    const char *kind; /* "task" or "greenlet"; NULL in a real thread */
+    uint64_t address;
+    uint64_t awaiter; /* the address of a task that awaits it, or 0 */
+    const char *awaiter_name;
+};
+
+/* With --async, also a task. */
 struct dump_thread {
+    struct dump_task task;
     uint64_t thread_id;
     uint64_t tid;     /* 0 if unknown */
     const char *name; /* or NULL */
@@ -48,6 +57,7 @@ struct dump_process {
 
 struct dump_options {
     bool locals;
+    bool async;
     bool blocking;
     bool full_filenames;
     bool is_core;

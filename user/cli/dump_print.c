@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -41,6 +42,17 @@ static void add_text_frame(struct buffer *out, const struct dump *dump, const st
     add_text_locals(out, dump, frame);
 }
 
+static void add_task_heading(struct buffer *out, const struct dump_thread *thread)
+{
+    const struct dump_task *task = &thread->task;
+    buffer_printf(out, "%c%s 0x%" PRIx64 " (%s)", toupper(task->kind[0]), task->kind + 1, task->address,
+                  thread->is_active ? "running" : "suspended");
+    add_printable(out, ": \"", thread->name);
+    if (task->awaiter)
+        add_printable(out, "\", awaited by \"", task->awaiter_name);
+    buffer_add_string(out, "\"\n");
+}
+
 static void add_text_heading(struct buffer *out, const struct dump_thread *thread)
 {
     if (thread->tid)
@@ -71,7 +83,7 @@ void dump_print_text(const struct dump *dump, FILE *stream)
         buffer_add_byte(&out, '\n');
         for (size_t j = 0; j < process->threads.count; j++) {
             const struct dump_thread *thread = vector_at(&process->threads, j);
-            add_text_heading(&out, thread);
+            (thread->task.kind ? add_task_heading : add_text_heading)(&out, thread);
             for (size_t k = 0; k < thread->frames.count; k++) {
                 add_text_frame(&out, dump, vector_at(&thread->frames, k));
                 write_out(&out, stream);
@@ -138,6 +150,14 @@ static void add_json_members(struct buffer *out, const struct dump_process *proc
     buffer_printf(out, ",\n    \"active\": %s,\n    \"owns_gil\": %s,\n    \"in_gc\": %s",
                   json_flag(thread->is_active), json_flag(thread->owns_gil),
                   json_flag(thread->is_collecting));
+    if (!thread->task.kind)
+        return;
+    buffer_printf(out, ",\n    \"task\": {\"kind\": \"%s\", \"addr\": %" PRIu64, thread->task.kind,
+                  thread->task.address);
+    if (thread->task.awaiter)
+        buffer_printf(out, ", \"awaited_by\": %" PRIu64 "}", thread->task.awaiter);
+    else
+        buffer_add_string(out, ", \"awaited_by\": null}");
 }
 
 void dump_print_json(const struct dump *dump, FILE *stream)

@@ -65,9 +65,10 @@ static void add_segment(struct python_runs *runs, const struct stack_segment *se
     }
     bool ends_with_run =
         runs->ends.count && *(size_t *)vector_at(&runs->ends, runs->ends.count - 1) == runs->records.count;
-    *(struct frame_record *)vector_push(&runs->records) = segment->frames[segment->count];
+    for (size_t i = 0; i <= segment->task_count; i++) /* a running task, and the segment's end */
+        *(struct frame_record *)vector_push(&runs->records) = segment->frames[segment->count + i];
     if (ends_with_run)
-        ++*(size_t *)vector_at(&runs->ends, runs->ends.count - 1);
+        *(size_t *)vector_at(&runs->ends, runs->ends.count - 1) = runs->records.count;
     runs->has_root &= !(segment->flags & (SEGMENT_TRUNCATED | SEGMENT_BROKEN));
 }
 

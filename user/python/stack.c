@@ -23,6 +23,18 @@ static void insert_in_order(struct stack_segment *segments, size_t count, struct
     segments[count] = segment;
 }
 
+static void separate_task(struct stack_segment *segment)
+{
+    for (; segment->count > 0 && frame_kind_of(&segment->frames[segment->count - 1]) >= FRAME_TASK;
+         segment->count--)
+        segment->task_count++;
+    segment->task = segment->frames + segment->count;
+    uint32_t left = segment->task_count ? frame_value_of(segment->task) : 0;
+    for (const struct frame_record *frame = segment->frames; frame < segment->task && left > 0; frame++)
+        if (frame_kind_of(frame) <= FRAME_GENERATOR_CODE && --left == 0)
+            segment->task_root = frame;
+}
+
 size_t stack_split(struct bytes frames, struct stack_segment segments[STACK_MAX_SEGMENTS])
 {
     const struct frame_record *records = (const void *)frames.data;
@@ -35,11 +47,12 @@ size_t stack_split(struct bytes frames, struct stack_segment segments[STACK_MAX_
             segments[count - 1].flags |= SEGMENT_TRUNCATED;
             break;
         }
-        size_t task = at;
-        while (task > first && frame_kind_of(&records[task - 1]) >= FRAME_TASK)
-            task--;
-        struct stack_segment segment = {records + first, task - first,  records + task,     at - task,
-                                        end->address,    end->identity, frame_value_of(end)};
+        struct stack_segment segment = {.frames = records + first,
+                                        .count = at - first,
+                                        .entry = end->address,
+                                        .interpreter = end->identity,
+                                        .flags = frame_value_of(end)};
+        separate_task(&segment);
         insert_in_order(segments, count++, segment);
         first = at + 1;
     }

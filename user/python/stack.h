@@ -11,8 +11,9 @@
 struct stack_segment {
     const struct frame_record *frames;
     size_t count;
-    const struct frame_record *task; /* a FRAME_TASK and its name; see python/task_names.h */
-    size_t task_count;               /* 0 if the thread was running none */
+    const struct frame_record *task;      /* a FRAME_TASK and its name; see python/task_names.h */
+    size_t task_count;                    /* 0 if the thread was running none */
+    const struct frame_record *task_root; /* that task's outermost frame; or NULL */
     uint64_t entry;
     uint32_t interpreter;
     uint32_t flags; /* enum segment_flag */

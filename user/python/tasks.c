@@ -19,6 +19,7 @@ struct task_look {
     struct code_table codes;
     struct map by_address; /* of struct task pointers */
     struct vector tasks;   /* struct task pointers */
+    uint64_t serial;       /* counts the looks begun */
     size_t frame_count;
     bool is_partial;
 };
@@ -37,12 +38,11 @@ static void describe(void *context, const struct code_record *record, size_t siz
         code_table_add(&look->codes, record, size, look->heap.core, look->heap.process);
 }
 
-struct task_look *task_look_open(struct process *process, const struct python_runtime *runtime,
-                                 const struct asyncio *asyncio)
+struct task_look *task_look_create(void)
 {
     struct task_look *look = xcalloc(1, sizeof(*look));
-    heap_open(&look->heap, process, runtime, LOOK_BUDGET);
-    look->asyncio = asyncio;
+    look->walker =
+        walker_create((struct walker_hooks){.read = read_for_walker, .describe = describe, .context = look});
     look->codes = code_table_make();
     look->by_address = MAP_OF(uint64_t, struct task *);
     look->tasks = VECTOR_OF(struct task *);
@@ -56,30 +56,36 @@ static void task_destroy(struct task *task)
     free(task);
 }
 
-void task_look_close(struct task_look *look)
+static void end_look(struct task_look *look)
 {
-    if (!look)
-        return;
     for (size_t i = 0; i < look->tasks.count; i++)
         task_destroy(*(struct task **)vector_at(&look->tasks, i));
     vector_free(&look->tasks);
     map_free(&look->by_address);
     code_table_free(&look->codes);
+    if (look->serial > 0)
+        heap_close(&look->heap);
+}
+
+void task_look_destroy(struct task_look *look)
+{
+    if (!look)
+        return;
+    end_look(look);
     walker_destroy(look->walker);
-    heap_close(&look->heap);
     free(look);
 }
 
-/* Many looks find no task, and a walker is large. */
-static struct walker *walker_of(struct task_look *look)
+void task_look_begin(struct task_look *look, struct process *process, const struct python_runtime *runtime,
+                     const struct asyncio *asyncio)
 {
-    if (!look->walker) {
-        look->walker = walker_create(
-            (struct walker_hooks){.read = read_for_walker, .describe = describe, .context = look});
-        walker_select(look->walker, look->heap.runtime, (struct record_header){0}, 1);
-        walker_begin_frames(look->walker);
-    }
-    return look->walker;
+    end_look(look);
+    heap_open(&look->heap, process, runtime, LOOK_BUDGET);
+    look->asyncio = asyncio;
+    look->frame_count = 0;
+    look->is_partial = false;
+    walker_select(look->walker, runtime, (struct record_header){0}, ++look->serial);
+    walker_begin_frames(look->walker);
 }
 
 /* False if there is no room. */
@@ -90,7 +96,7 @@ static bool add_frame(struct task_look *look, struct task *task, uint64_t addres
         return false;
     }
     struct task_frame frame = {.address = address};
-    if (!walker_read_frame(walker_of(look), address, &frame.record))
+    if (!walker_read_frame(look->walker, address, &frame.record))
         return true;
     frame.code = code_table_find(&look->codes, &frame.record);
     if (!frame.code || code_frame_is_visible(frame.code, &frame.record))
@@ -161,6 +167,7 @@ static struct task *take_in(struct task_look *look, uint64_t address,
     look->is_partial |= look->tasks.count == TASKS_MAX_COUNT || look->frame_count >= TASKS_MAX_FRAMES;
     struct task *task = look->is_partial ? NULL : read(look, address);
     if (task) {
+        task->index = look->tasks.count;
         *(struct task **)map_insert(&look->by_address, &address, is_new) = task;
         *(struct task **)vector_push(&look->tasks) = task;
     }
@@ -206,6 +213,15 @@ const struct vector *task_look_list(struct task_look *look)
 bool task_look_is_partial(const struct task_look *look)
 {
     return look->is_partial || look->heap.reads_left == 0;
+}
+
+bool python_has_readable_tasks(const struct python_runtime *runtime)
+{
+    struct heap heap;
+    heap_open(&heap, NULL, runtime, 0);
+    bool is_supported = asyncio_is_supported(&heap);
+    heap_close(&heap);
+    return is_supported;
 }
 
 bool python_find_asyncio(struct process *process, const struct python_runtime *runtime,

@@ -24,15 +24,18 @@ struct task {
     bool is_running;
     bool is_greenlet;
     bool is_truncated; /* it has more frames than a sample may */
-    uint32_t mark;     /* 0, and the caller's to use */
+    size_t index;      /* tasks are numbered from 0 */
 };
 
 struct task_look;
 
-/* `asyncio` is NULL if the process has none. All three must outlive the look, and its tasks end with it. */
-struct task_look *task_look_open(struct process *process, const struct python_runtime *runtime,
-                                 const struct asyncio *asyncio);
-void task_look_close(struct task_look *look);
+struct task_look *task_look_create(void);
+/* Accepts NULL. */
+void task_look_destroy(struct task_look *look);
+/* Drops the tasks seen so far. `asyncio` is NULL if the process has none. All three must last while tasks are
+ * read. */
+void task_look_begin(struct task_look *look, struct process *process, const struct python_runtime *runtime,
+                     const struct asyncio *asyncio);
 
 /* The task at this address, along with those that await it. NULL if there is none, or it is done. */
 struct task *task_look_find(struct task_look *look, uint64_t address);
@@ -42,6 +45,8 @@ const struct vector *task_look_list(struct task_look *look);
 /* Whether a limit kept some out. */
 bool task_look_is_partial(const struct task_look *look);
 
+/* From 3.8. */
+bool python_has_readable_tasks(const struct python_runtime *runtime);
 /* asyncio_find, on a look of its own. */
 bool python_find_asyncio(struct process *process, const struct python_runtime *runtime,
                          struct asyncio *asyncio);

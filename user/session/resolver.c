@@ -4,6 +4,7 @@
 
 #include "os/clock.h"
 #include "python/stack.h"
+#include "session/async.h"
 #include "session/stack_cache.h"
 #include "session/threads.h"
 
@@ -95,8 +96,12 @@ static void push_segment(struct descent *descent, const struct stack_segment *se
         push_marker(descent, "[unknown]");
     }
     uint32_t before = descent->stack;
-    for (size_t i = segment->count; i-- > 0;)
+    for (size_t i = segment->count; i-- > 0;) {
+        if (&segment->frames[i] == segment->task_root)
+            descent->stack =
+                async_push_running_task(descent->resolver->async, descent->target, segment, descent->stack);
         push_frame(descent, &segment->frames[i]);
+    }
     descent->has_python_frame |= descent->stack != before;
 }
 
@@ -138,6 +143,16 @@ static uint32_t add_text(struct profile *profile, const char *text)
     return profile_add_string(profile, bytes_of_string(text));
 }
 
+struct profile_labels resolver_process_labels(struct resolver *resolver, struct target *target)
+{
+    return (struct profile_labels){
+        .pid = target->pid,
+        .command_line = add_text(resolver->profile, target_command_line(target)),
+        .container = add_text(resolver->profile, target->names.container),
+        .pod = add_text(resolver->profile, target->names.pod),
+    };
+}
+
 static uint32_t labels_of(const struct descent *descent, struct cached_thread *thread,
                           const struct sample_record *sample)
 {
@@ -147,15 +162,10 @@ static uint32_t labels_of(const struct descent *descent, struct cached_thread *t
     if (thread->labels.pid && thread->labels.interpreter == descent->interpreter &&
         strcmp(profile_string(profile, thread->labels.thread_name), name) == 0)
         return thread->labels_id;
-    thread->labels = (struct profile_labels){
-        .tid = sample->tid,
-        .pid = target->pid,
-        .interpreter = descent->interpreter,
-        .command_line = add_text(profile, target_command_line(target)),
-        .thread_name = add_text(profile, name),
-        .container = add_text(profile, target->names.container),
-        .pod = add_text(profile, target->names.pod),
-    };
+    thread->labels = resolver_process_labels(descent->resolver, target);
+    thread->labels.tid = sample->tid;
+    thread->labels.interpreter = descent->interpreter;
+    thread->labels.thread_name = add_text(profile, name);
     thread->labels_id = profile_add_labels(profile, &thread->labels);
     return thread->labels_id;
 }

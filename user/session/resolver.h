@@ -11,11 +11,15 @@ struct resolver {
     bool wants_thread_names;
     struct frame_namer *namer;
     struct native *native; /* owned; NULL without --native and --kernel */
+    struct async *async;   /* borrowed; NULL without --async */
 };
 
 /* Begins an empty profile. The caller has taken or destroyed the one before. */
 void resolver_begin(struct resolver *resolver, enum profile_mode mode, uint32_t rate);
 void resolver_free(struct resolver *resolver);
+
+/* The labels that all of its threads share. */
+struct profile_labels resolver_process_labels(struct resolver *resolver, struct target *target);
 
 /* `target` has a runtime. */
 void resolver_add(struct resolver *resolver, struct target *target, const struct sample_record *sample,

@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "session/async.h"
 #include "session/resolver.h"
 #include "session/targets.h"
 
@@ -153,6 +154,8 @@ struct session *session_start(const struct session_options *options, struct erro
     session->options = *options;
     session->resolver.wants_thread_names = options->thread_names;
     targets_init(&session->targets, &session->options.sampling);
+    if (options->sampling.async)
+        session->resolver.async = async_create(&session->targets, &session->resolver);
     if (start(session, error))
         return session;
     session_destroy(session);
@@ -166,6 +169,7 @@ void session_destroy(struct session *session)
     if (session->sampler)
         session->sampler->ops->destroy(session->sampler);
     child_destroy(session->child);
+    async_destroy(session->resolver.async);
     targets_free(&session->targets);
     resolver_free(&session->resolver);
     cgroup_close(session->cgroup);
@@ -176,6 +180,9 @@ bool session_run(struct session *session, uint64_t deadline_ns, struct error *er
 {
     do {
         uint64_t due = targets_tend(&session->targets, clock_monotonic_ns());
+        uint64_t async_due =
+            session->resolver.async ? async_tend(session->resolver.async, clock_monotonic_ns()) : due;
+        due = MIN(due, async_due);
         if (!session->sampler->ops->run(session->sampler, MIN(due, deadline_ns), error))
             return false;
     } while (clock_monotonic_ns() < deadline_ns && !signals_want_attention() && !session_is_over(session));
@@ -196,6 +203,8 @@ void session_finish(struct session *session)
         return;
     session->end_ns = clock_monotonic_ns();
     session->sampler->ops->finish(session->sampler);
+    if (session->resolver.async)
+        async_finish(session->resolver.async, session->end_ns);
 }
 
 bool session_set_mode(struct session *session, enum profile_mode mode, struct error *error)

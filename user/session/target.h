@@ -2,7 +2,16 @@
 #pragma once
 
 #include "os/container.h"
+#include "python/asyncio.h"
 #include "python/code.h"
+
+/* Kept by session/async.c. */
+struct target_tasks {
+    struct asyncio asyncio; /* zeros until found */
+    uint64_t next_search_ns;
+    uint64_t search_delay_ns;
+    uint64_t polled_ns; /* suspended tasks are accounted for up to here */
+};
 
 struct target {
     uint32_t pid;
@@ -21,6 +30,7 @@ struct target {
     char *command_line;
     struct container_names names;
 
+    struct target_tasks tasks;
     struct code_table codes;
     struct stack_cache *stacks; /* the resolver's */
     struct thread_table *threads;
