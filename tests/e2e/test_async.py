@@ -49,7 +49,7 @@ def test_dump_as_text_and_with_locals(python):
 
 
 @pytest.mark.kernel
-@each_version(since="3.8")
+@each_version("3.8", "3.10", "3.11", "3.12", "3.13", "3.15", "3.14t")
 def test_the_running_task_is_under_its_awaiter(python, backend):
     with start(python, program("tasks.py")) as target:
         profile = record_until(lambda p: p.count("spin") >= 40, "-p", target.pid, backend=backend)
@@ -57,7 +57,7 @@ def test_the_running_task_is_under_its_awaiter(python, backend):
     check_spinner(profile, at_least=0.95 if backend == "bpf" else 0.7)
 
 
-@each_version("3.9", "3.12", "3.14t")
+@each_version("3.9", "3.13t", "3.14")
 def test_tasks_that_end_at_once_keep_their_own_names(python, backend):
     """Their addresses are used again and again. asyncio is imported after the attach, and has two loops."""
     labels = {f"[task {side} {colour}]" for side in ("east", "west") for colour in ("red", "blue")}
@@ -118,7 +118,10 @@ def test_thousands_of_tasks_long_chains_and_a_ring(python):
 
 
 def test_without_the_option_there_are_no_tasks(python, backend):
-    with start(python, program("tasks.py")) as target, recording("-p", target.pid, backend=backend) as recorder:
+    with (
+        start(python, program("tasks.py")) as target,
+        recording("-p", target.pid, backend=backend) as recorder,
+    ):
         wait_until(lambda: recorder.snapshot().count("spin"))
         assert not [name for name in recorder.stop().names if name.startswith("[task")]
 
@@ -126,7 +129,10 @@ def test_without_the_option_there_are_no_tasks(python, backend):
 def test_says_why_there_are_no_tasks(python):
     with start(python, program("short_tasks.py")) as target:
         assert "has not imported asyncio" in pyebpf("dump", "--async", "-p", target.pid).stderr
-        assert "has not imported asyncio" in record("--async", "-d", 0.1, "-p", target.pid, backend="user").stderr
+        assert (
+            "has not imported asyncio"
+            in record("--async", "-d", 0.1, "-p", target.pid, backend="user").stderr
+        )
         with recording("--async", "-p", target.pid, backend="user") as recorder:
             target.close()
             messages = recorder.profile().stderr

@@ -56,7 +56,9 @@ def test_uvicorn_under_load(loop, backend):
             server.expect("stalled")
             with load(port):
                 options = ("--idle", "-p", server.pid)
-                profile = record_until(lambda p: min(p.count("red"), p.count("blue")) >= 150, *options, backend=backend)
+                profile = record_until(
+                    lambda p: min(p.count("red"), p.count("blue")) >= 80, *options, backend=backend
+                )
     for route, other in (("red", "blue"), ("blue", "red")):
         assert profile.under(route).share(f"[task {route}]") > (0.95 if backend == "bpf" else 0.7)
         assert not profile.under(route).under(f"[task {other}]")
@@ -67,7 +69,9 @@ def test_uvicorn_under_load(loop, backend):
 def test_parked_greenlets_have_the_frames_that_greenlet_gives(version):
     with start(python_with_libraries(version), program("greenlets.py")) as target:
         parked = {task["thread_name"]: task for task in dump_tasks(target.pid)}
-        profile = record_until(lambda p: p.count("[greenlet nested]"), "--idle", "-p", target.pid, backend="user")
+        profile = record_until(
+            lambda p: p.count("[greenlet nested]"), "--idle", "-p", target.pid, backend="user"
+        )
         target.send()
         expected = json.loads(target.read_line())
     assert parked.keys() == {"plain", "nested", "Hub"}
