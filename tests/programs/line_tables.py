@@ -1,6 +1,6 @@
 """Writes each line table of the standard library, with the lines that Python gives for it.
 
-A table is its first line, its size and the number of ranges, as ints; its bytes; and each range as three ints:
+A table is its first line, its size and the number of ranges; its bytes; and each range as three ints:
 start, end and line. Only the library's own tests are left out.
 """
 

@@ -41,7 +41,7 @@ async def by_group():
 
 
 async def after_callback():
-    """The callback holds a future that another task awaits, but is no reason to think that it awaits this one."""
+    """The callback holds a future that another task awaits, which does not make it the awaiter."""
     unrelated = asyncio.get_running_loop().create_future()
     task = spawn("called-back", park())
     task.add_done_callback(lambda _: unrelated)
