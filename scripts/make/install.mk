@@ -7,7 +7,7 @@ DATADIR ?= $(PREFIX)/share
 # $(call install_file,MODE,FILE,PATH). BSD's `install -D` means something else.
 install_file = mkdir -p '$(DESTDIR)$(dir $(3))' && $(INSTALL) -m $(1) $(2) '$(DESTDIR)$(3)'
 # $(call install_output,ARGUMENTS,PATH) installs what `pyebpf ARGUMENTS` prints.
-install_output = $(PROGRAM) $(1) > $(BUILD)/printed && $(call install_file,644,$(BUILD)/printed,$(2))
+install_output = $(call install_file,644,/dev/null,$(2)) && $(PROGRAM) $(1) > '$(DESTDIR)$(2)'
 
 .PHONY: demo install
 
@@ -20,6 +20,10 @@ demo: ## Install what is missing, build, and make a flame graph of an example
 install: $(PROGRAM) ## Install under PREFIX (/usr/local), within DESTDIR if that is set
 	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
 	$(Q)$(call install_file,755,$(PROGRAM),$(BINDIR)/pyebpf)
+	$(Q)$(call install_output,--man,$(DATADIR)/man/man1/pyebpf.1)
+	$(Q)$(call install_output,completions bash,$(DATADIR)/bash-completion/completions/pyebpf)
+	$(Q)$(call install_output,completions zsh,$(DATADIR)/zsh/site-functions/_pyebpf)
+	$(Q)$(call install_output,completions fish,$(DATADIR)/fish/vendor_completions.d/pyebpf.fish)
 	$(Q)$(call install_output,--man,$(DATADIR)/man/man1/pyebpf.1)
 	$(Q)$(call install_output,completions bash,$(DATADIR)/bash-completion/completions/pyebpf)
 	$(Q)$(call install_output,completions zsh,$(DATADIR)/zsh/site-functions/_pyebpf)
