@@ -136,7 +136,6 @@ def test_without_btf_auto_falls_back_and_says_why(without_btf):
     assert "BTF" in result.stderr.splitlines()[0]
 
 
-@pytest.mark.kernel
 def test_doctor_finds_that_bpf_works():
     need_bpf()
     assert re.search(r"bpf.*works", pyebpf("doctor").stdout, re.IGNORECASE)

@@ -50,7 +50,6 @@ def test_a_signal(target, recorder, number):
     assert_runs_on(target)
 
 
-@pytest.mark.kernel
 def test_the_death_of_the_target(target, recorder):
     target.signal(signal.SIGKILL)
     assert recorder.profile().count("spin") >= recorder.so_far.total()

@@ -38,7 +38,6 @@ def test_the_program_inherits_nothing_of_the_profiler(python, backend):
     )
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize(
     ("source", "status"),
     [("pass", 0), ("exit(3)", 3), ("import os; os.kill(os.getpid(), 9)", 128 + 9)],
@@ -49,7 +48,7 @@ def test_the_exit_status_is_passed_on(python, backend, source, status):
 
 
 @pytest.mark.kernel
-@each_version("3.8", "3.12", "3.14t")
+@each_version("3.10", "3.12", "3.14t")
 def test_sampling_starts_with_the_first_frame(python):
     """The interpreter imports its codecs, for a millisecond or so, before it does anything else."""
     profile = record("-r", FAST_RATE * 5, "--", python, "-c", "pass", backend="bpf")

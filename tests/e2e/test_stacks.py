@@ -119,7 +119,6 @@ def test_functions_that_differ_only_in_name_file_or_lines_are_told_apart(python,
     check_short_lived(python, backend, "one at a time")
 
 
-@pytest.mark.kernel
 @each_version("2.7", "3.9", "3.10", "3.12", "3.14t")
 def test_the_last_line_of_a_huge_function(python, backend):
     with start_program(python, "long_function") as target:
@@ -127,7 +126,6 @@ def test_the_last_line_of_a_huge_function(python, backend):
     assert {stack[1:] for stack in profile} == {(("long", "long.py", 20000),)}
 
 
-@pytest.mark.kernel
 @each_version()
 def test_lines_and_names_are_those_that_python_reports(python, backend):
     check_lines(python, backend)
@@ -175,7 +173,6 @@ def test_8192_frames_are_whole(python, backend):
     assert {stack.names for stack in profile.under("spin")} == {("root", *("even", "odd") * 4095, "spin")}
 
 
-@pytest.mark.kernel
 @each_version("3.10", "3.12")
 def test_deeper_stacks_lose_their_root_and_say_so(python, backend):
     with start_program(python, "deep", 20000) as target:

@@ -27,7 +27,7 @@ def wait_until(condition, timeout=TIMEOUT):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {timeout:g} s in vain"
-        time.sleep(0.01)
+        time.sleep(0.01 * SLOWNESS)
     return value
 
 

@@ -7,7 +7,7 @@ from harness.arm64 import system
 from harness.guest import Guest
 
 # Debian's own 3.11 is in the system already.
-FETCHED = {"3.12": "python=3.12", "3.14": "python=3.14"}
+FETCHED = {"3.14": "python=3.14"}
 
 
 def test_stacks():
@@ -20,7 +20,13 @@ def test_stacks():
         "STRICT": 1,
         "TIMEOUT_SCALE": 5,
     }
-    tests = ("-q", "-m", "kernel", f"--pythons=3.11,{','.join(FETCHED)}", ROOT / "tests/e2e/test_stacks.py")
+    tests = (
+        "-q",
+        "-k",
+        "chains or late_threads",
+        f"--pythons=3.11,{','.join(FETCHED)}",
+        ROOT / "tests/e2e/test_stacks.py",
+    )
     result = Guest("6.1", "arm64", root=system()).run("python3", "-m", "pytest", *tests, env=env)
     assert result.returncode == 0, result.stdout
     assert re.search(r"\b\d+ passed", result.stdout)

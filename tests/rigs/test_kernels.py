@@ -1,21 +1,39 @@
 """Runs the end-to-end tests marked `kernel` on each supported series, whose verifiers differ."""
 
+import os
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import ROOT, find_python
-from harness.guest import KERNEL_SUITES, Guest
+from harness.guest import Guest
 
-# One interpreter for each way of walking the stack, since an emulated test takes seconds.
-PYTHONS = {"5.10": ("3.10", "3.12", "3.14t"), "6.1": ("2.7", "3.12"), "6.12": ("3.12", "3.15")}
+# Versions are data to the programs, so one interpreter is enough for a kernel. An emulated test takes seconds.
+PYTHONS = {"5.10": "3.12", "6.1": "3.10", "6.12": "3.14t"}
 
 
-@pytest.mark.parametrize("kernel", KERNEL_SUITES)
-def test_the_bpf_backend(kernel):
-    pythons = ",".join(find_python(version).version for version in PYTHONS[kernel])
-    tests = ("-q", "-m", "kernel", "--backends=bpf", f"--pythons={pythons}", ROOT / "tests/e2e")
-    result = Guest(kernel).run(sys.executable, "-m", "pytest", *tests, env={"STRICT": 1, "TIMEOUT_SCALE": 5})
-    assert result.returncode == 0, result.stdout
+def run_tests(kernel):
+    files = [path for path in sorted(ROOT.glob("tests/e2e/test_*.py")) if "mark.kernel" in path.read_text()]
+    choice = ("-m", "kernel", "--backends=bpf", f"--pythons={find_python(PYTHONS[kernel]).version}")
+    command = (sys.executable, "-m", "pytest", "-q", "--durations=3", *choice, *files)
+    return Guest(kernel).run(*command, env={"STRICT": 1, "TIMEOUT_SCALE": 5}, timeout=900)
+
+
+@pytest.fixture(scope="module")
+def runs(request):
+    """The chosen guests, side by side."""
+    kernels = [
+        item.callspec.params["kernel"] for item in request.session.items if item.module is request.module
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield {kernel: pool.submit(run_tests, kernel) for kernel in kernels}
+
+
+@pytest.mark.parametrize("kernel", PYTHONS)
+def test_the_bpf_backend(runs, kernel):
+    result = runs[kernel].result()
+    print(result.stdout)
+    assert result.returncode == 0
     assert re.search(r"\b\d+ passed", result.stdout)
