@@ -128,11 +128,11 @@ static __always_inline struct walk *prepare_walk(walk_ref ref, uint32_t pid,
     walk->target.layout = *layout;
     walk->target.anchors = process->anchors;
     walk->target.code_salt = mix(process->code_salt, pid);
-    walk->wanted_flags = settings.required_flags;
+    walk->wanted_flags = settings.wanted_flags;
+    walk->futex = 0;
     walk->thread_pointer = BPF_CORE_READ(task, THREAD_POINTER);
     walk->sample.header = (struct record_header){RECORD_SAMPLE, pid, process->incarnation};
     walk->sample.time_ns = bpf_ktime_get_ns();
     walk->sample.tid = current_tid();
-    walk->sample.ticks = 1;
     return walk;
 }

@@ -17,6 +17,8 @@ struct runtime_layout {
     uint32_t interpreters_head; /* absent up to 3.6, which have a lone `interp_head` variable */
     uint32_t current_thread;    /* gilstate.tstate_current, 3.7 to 3.11 */
     uint32_t gc_collecting;     /* an int; 3.7 and 3.8 */
+    uint32_t gil;               /* 3.7 to 3.11 */
+    uint32_t gil_size;          /* wherever it is; from 3.7 */
 };
 
 struct interpreter_layout {
@@ -24,6 +26,7 @@ struct interpreter_layout {
     uint32_t threads_head;
     uint32_t id;            /* 64 bits; from 3.7 */
     uint32_t gc_collecting; /* an int; from 3.9 */
+    uint32_t gil_pointer;   /* from 3.12 */
     /* The low 32 bits of a counter that moves before a code object's address can be used again:
      * code_object_generation from 3.14, next_func_version in the 3.13 builds where its place is certain. */
     uint32_t code_counter;
@@ -151,6 +154,7 @@ struct python_anchors {
     uint64_t interpreters_head;
     uint64_t current_thread; /* the state that holds the GIL; up to 3.11 */
     uint64_t gc_collecting;  /* 3.7 and 3.8 */
+    uint64_t gil;            /* 3.7 to 3.11 */
     uint64_t code_counter;   /* `_Py_next_func_version`, in a 3.12 that has the symbol; it saturates */
     struct task_anchors tasks;
 };

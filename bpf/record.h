@@ -15,10 +15,11 @@
 enum record_kind {
     RECORD_SAMPLE = 1,
     RECORD_CODE,
-    RECORD_FORK,    /* a process_record */
-    RECORD_EXEC,    /* a process_record */
-    RECORD_EXIT,    /* a process_record */
-    RECORD_UNKNOWN, /* a process_record: one with no known runtime is running, and worth another look */
+    RECORD_FORK,     /* a process_record */
+    RECORD_EXEC,     /* a process_record */
+    RECORD_EXIT,     /* a process_record */
+    RECORD_UNKNOWN,  /* a process_record: one with no known runtime is running, and worth another look */
+    RECORD_WAIT_END, /* stays inside the BPF backend: see bpf/thread_clock.h */
 };
 
 struct record_header {
@@ -83,10 +84,11 @@ struct frame_record {
 enum sample_flag {
     SAMPLE_HOLDS_GIL = 1 << 0,
     SAMPLE_IN_GC = 1 << 1,
-    SAMPLE_BLOCKED = 1 << 2,      /* off the CPU, waiting for something else */
-    SAMPLE_RUNNABLE = 1 << 3,     /* off the CPU, waiting for one */
-    SAMPLE_IN_EXCEPTION = 1 << 4, /* only looked for in that mode */
-    SAMPLE_HAS_NATIVE = 1 << 8,   /* a struct native_record follows the frames */
+    SAMPLE_BLOCKED = 1 << 2,       /* off the CPU, waiting for something else */
+    SAMPLE_RUNNABLE = 1 << 3,      /* off the CPU, waiting for one */
+    SAMPLE_IN_EXCEPTION = 1 << 4,  /* only looked for in that mode */
+    SAMPLE_WAITS_FOR_GIL = 1 << 5, /* the same */
+    SAMPLE_HAS_NATIVE = 1 << 6,    /* a struct native_record follows the frames */
 };
 
 /* Followed by `frame_count` frame_records, leaf first. */
@@ -94,6 +96,7 @@ struct sample_record {
     struct record_header header;
     uint64_t time_ns;   /* on the monotonic clock */
     uint64_t thread_id; /* Python's: threading.get_ident() */
+    uint64_t gil;       /* in gil-wait mode: the address of the one that it holds or waits for */
     uint32_t tid;       /* in pyebpf's PID namespace */
     uint32_t ticks;
     uint32_t flags;
@@ -134,6 +137,7 @@ enum loss_reason {
     LOSS_TRUNCATED,      /* kept, without its root */
     LOSS_UNKNOWN_FRAME,  /* kept, with an [unknown] frame */
     LOSS_NATIVE_UNWIND,  /* kept, without some native frames */
+    LOSS_WAIT_MISSED,    /* kept, but its thread's waiting is not counted: the table of threads was full */
     LOSS_PROCESS_MISSED, /* a process: a table or the buffer was full when it started */
     LOSS_REASON_COUNT,
 };

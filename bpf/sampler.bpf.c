@@ -1,7 +1,7 @@
 /* The kernel programs. This file holds the one that a timer runs on every CPU. */
-#include "bpf/current_thread.h"
-#include "bpf/native.h"
 #include "bpf/processes.h"
+#include "bpf/samples.h"
+#include "bpf/waiting.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -27,16 +27,6 @@ static __always_inline bool is_spare_interrupt(void)
     return --block->left == block->skipped;
 }
 
-static __always_inline void send_sample(struct walk *walk, enum walk_result result)
-{
-    if (result == WALK_UNREADABLE || result == WALK_TORN)
-        count_loss(result == WALK_TORN ? LOSS_TORN : LOSS_UNREADABLE, 1);
-    if (result != WALK_DONE || (walk->sample.flags & settings.required_flags) != settings.required_flags)
-        return;
-    if (!send_record(&walk->sample, sample_size(walk), false))
-        count_loss(LOSS_BUFFER_FULL, 1);
-}
-
 SEC("perf_event")
 int on_timer(void *context)
 {
@@ -46,12 +36,19 @@ int on_timer(void *context)
     struct watched_process *process = bpf_map_lookup_elem(&processes, &pid);
     if (!process || !is_in_scope(current_task()))
         return 0;
+    uint64_t ticks = settings.counts_wall && is_attached(process) ? take_running_ticks() : 1;
+    if (!ticks)
+        return 0;
     walk_ref ref = bpf_get_smp_processor_id();
     struct walk *walk = prepare_walk(ref, pid, process);
     enum walk_result result = walk ? walk_current_thread(ref) : WALK_NOT_STARTED;
-    if (result == WALK_NOT_STARTED)
+    if (!walk || result == WALK_NOT_STARTED) {
         report_if_changed(pid, process);
-    else if (walk)
-        send_sample(walk, add_native(context, ref, walk, result));
+        return 0;
+    }
+    count_failed_walk(result, ticks);
+    walk->sample.ticks = ticks;
+    if (is_wanted(walk, add_native(context, ref, walk, result)) && !send_sample(walk))
+        count_loss(LOSS_BUFFER_FULL, ticks);
     return 0;
 }

@@ -70,6 +70,20 @@ WALK_FUNCTION int state_handles_exception(walk_ref ref)
     return false;
 }
 
+/* A thread waits for the GIL on a futex inside it: that of its mutex, or of its condition variable. */
+WALK_INLINE void note_gil(struct walk *walk, bool holds_gil)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    uint64_t gil = walk->target.anchors.gil;
+    if (is_present(layout->interpreter.gil_pointer))
+        gil = read_u64(walk, STATE_U64(walk, interpreter) + layout->interpreter.gil_pointer);
+    bool waits = !holds_gil && gil && walk->futex - gil < layout->runtime.gil_size;
+    if (waits)
+        walk->sample.flags |= SAMPLE_WAITS_FOR_GIL;
+    if (waits || holds_gil)
+        walk->sample.gil = gil;
+}
+
 /* Sets the sample's flags, and gives the segment's. */
 WALK_FUNCTION int examine_state(walk_ref ref)
 {
@@ -79,7 +93,10 @@ WALK_FUNCTION int examine_state(walk_ref ref)
     const struct thread_layout *layout = &walk->target.layout.thread;
     if (walk->wanted_flags & SAMPLE_IN_EXCEPTION && state_handles_exception(ref))
         walk->sample.flags |= SAMPLE_IN_EXCEPTION;
-    if (!state_holds_gil(walk))
+    bool holds_gil = state_holds_gil(walk);
+    if (walk->wanted_flags & SAMPLE_WAITS_FOR_GIL)
+        note_gil(walk, holds_gil);
+    if (!holds_gil)
         return is_present(layout->status) && STATE_U32(walk, status) & layout->status_current
                    ? SEGMENT_CURRENT
                    : 0;

@@ -50,6 +50,7 @@ enum walk_result {
 struct walk {
     /* Set by the caller. */
     struct walk_target target;
+    uint64_t futex;        /* the one that the thread is waiting on, if SAMPLE_WAITS_FOR_GIL is wanted */
     uint32_t wanted_flags; /* the enum sample_flag bits that are worth extra reads */
 
     /* The thread state being walked. */

@@ -101,7 +101,14 @@ struct mm_struct {
     unsigned long start_stack;
 };
 
+struct task_struct___before_5_14 {
+    long state;
+};
+
 struct task_struct {
+    unsigned int __state;
+    unsigned int flags;
+    __u64 start_time;
     void *stack;
     int pid;
     int tgid;

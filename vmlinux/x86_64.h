@@ -6,8 +6,13 @@ struct thread_struct {
 };
 
 struct pt_regs {
+    unsigned long di;
+    unsigned long orig_ax;
     unsigned long sp;
 };
 
 #define USER_REGISTERS_SIZE (21 * 8)
 #define THREAD_POINTER thread.fsbase
+#define SYSTEM_CALL orig_ax
+#define FIRST_ARGUMENT di
+#define SYSTEM_CALL_FUTEX 202

@@ -8,6 +8,13 @@ void measure_interpreter(void)
 #endif
 #if SINCE(7) && !SINCE(12)
     OFFSET(walk.runtime.current_thread, _PyRuntimeState, gilstate.tstate_current);
+    OFFSET(walk.runtime.gil, _PyRuntimeState, ceval.gil);
+#endif
+#if SINCE(7)
+    VALUE(walk.runtime.gil_size, sizeof(struct _gil_runtime_state));
+#endif
+#if SINCE(12)
+    OFFSET(walk.interpreter.gil_pointer, PyInterpreterState, ceval.gil);
 #endif
 #if SINCE(7) && !SINCE(9)
     OFFSET(walk.runtime.gc_collecting, _PyRuntimeState, gc.collecting);

@@ -109,6 +109,7 @@ static void visit_anchors(const struct python_anchors *anchors, struct buffer *o
     visit(out, "interpreters_head", anchors->interpreters_head);
     visit(out, "current_thread", anchors->current_thread);
     visit(out, "gc_collecting", anchors->gc_collecting);
+    visit(out, "gil", anchors->gil);
     visit(out, "code_counter", anchors->code_counter);
 }
 

@@ -10,6 +10,7 @@
 
 #define DEFAULT_RATE 100
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
+#define CLEAN_UP_NS (2 * NS_PER_SECOND)
 #define ERASE_LINE "\r\033[K"
 
 enum ending {
@@ -76,23 +77,28 @@ static bool take_stop_signal(struct child *child)
     return signals_take(SIGNAL_INTERRUPT) || number;
 }
 
+/* A launched program that is told to stop is sampled a little longer, since its clean-up is work too. */
 static bool sample(const struct recording *recording, enum ending *ending, struct error *error)
 {
+    struct child *child = session_child(recording->session);
     uint64_t now = clock_monotonic_ns();
     uint64_t end = recording->duration_ns == UINT64_MAX ? UINT64_MAX : now + recording->duration_ns;
-    for (*ending = ENDING_TARGET; *ending == ENDING_TARGET && !session_is_over(recording->session);) {
+    *ending = ENDING_TARGET;
+    while (now < end && !session_is_over(recording->session)) {
         if (!session_run(recording->session, MIN(end, now + PROGRESS_INTERVAL_NS), error))
             return false;
         now = clock_monotonic_ns();
         if (signals_take(SIGNAL_SNAPSHOT) && !write_profile(recording, error))
             error_report(error);
-        if (take_stop_signal(session_child(recording->session)))
+        if (take_stop_signal(child)) {
+            end = child && *ending != ENDING_SIGNAL ? now + CLEAN_UP_NS : now;
             *ending = ENDING_SIGNAL;
-        else if (now >= end && !session_is_over(recording->session))
-            *ending = ENDING_DURATION;
-        else if (recording->shows_progress)
+        }
+        if (recording->shows_progress)
             show_progress(recording);
     }
+    if (*ending == ENDING_TARGET && !session_is_over(recording->session))
+        *ending = ENDING_DURATION;
     return true;
 }
 

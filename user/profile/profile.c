@@ -145,6 +145,7 @@ const char *profile_loss_name(enum loss_reason reason)
         [LOSS_TRUNCATED] = "truncated",
         [LOSS_UNKNOWN_FRAME] = "unknown_frame",
         [LOSS_NATIVE_UNWIND] = "native_unwind",
+        [LOSS_WAIT_MISSED] = "wait_missed",
         [LOSS_PROCESS_MISSED] = "process_missed",
     };
     return names[reason];

@@ -99,6 +99,7 @@ MEASURED(walk.frame.tlbc_index,                       NA,     NA,    NA,     NA,
 MEASURED(walk.interpreter.code_counter,               NA,     NA,    NA,     NA,     NA,     NA,      NA,      NA,      NA,   17000,   7968,   7944,    20092,    8024,    7952)
 MEASURED(walk.interpreter.code_counter_saturates,      0,      0,     0,      0,      0,      0,       0,       0,       0,       1,      0,      0,        1,       0,       0)
 MEASURED(walk.interpreter.gc_collecting,              NA,     NA,    NA,     NA,     NA,    816,     816,     848,     312,    7600,   7600,   7512,     7600,    7600,    7512)
+MEASURED(walk.interpreter.gil_pointer,                NA,     NA,    NA,     NA,     NA,     NA,      NA,      NA,     384,      16,     16,     16,       16,      16,      16)
 MEASURED(walk.interpreter.id,                         NA,     NA,    16,     16,     16,     24,      24,      48,       8,    7272,   7280,   7272,     7272,    7280,    7272)
 MEASURED(walk.interpreter.next,                        0,      0,     0,      0,      0,      0,       0,       0,       0,    7264,   7272,   7264,     7264,    7272,    7264)
 MEASURED(walk.interpreter.threads_head,                8,      8,     8,      8,      8,      8,       8,      16,      72,    7344,   7344,   7336,     7344,    7344,    7336)
@@ -108,6 +109,8 @@ MEASURED(walk.object.type,                           H+8,    H+8,   H+8,    H+8,
 MEASURED(walk.object.type_flags,                   H+168,  H+168, H+168,  H+168,  H+168,  H+168,   H+168,   H+168,   H+168,     168,    168,    168,      184,     184,     184)
 MEASURED(walk.runtime.current_thread,                 NA,     NA,  1392,   1480,   1368,    568,     568,     576,      NA,      NA,     NA,     NA,       NA,      NA,      NA)
 MEASURED(walk.runtime.gc_collecting,                  NA,     NA,   544,    632,    544,     NA,      NA,      NA,      NA,      NA,     NA,     NA,       NA,      NA,      NA)
+MEASURED(walk.runtime.gil,                            NA,     NA,  1176,   1264,   1152,    352,     352,     360,      NA,      NA,     NA,     NA,       NA,      NA,      NA)
+MEASURED(walk.runtime.gil_size,                       NA,     NA,   208,    208,    208,    208,     208,     208,     208,     208,    208,    208,      216,     216,     216)
 MEASURED(walk.runtime.interpreters_head,              NA,     NA,    24,     24,     32,     32,      32,      40,      40,     632,    808,    936,      632,     808,     936)
 MEASURED(walk.string.ascii_data,                      NA,   H+48,  H+48,   H+48,   H+48,   H+48,    H+48,    H+48,    H+40,      40,     40,     40,       56,      56,      56)
 MEASURED(walk.string.ascii_mask,                       0,     64,    64,     64,     64,     64,      64,      64,      64,      64,     64,     64,       64,    4096,    4096)
@@ -136,6 +139,7 @@ DIFFERS(ABI_ARM64, landmarks.interpreter_size,         0,      0,     0,      0,
 DIFFERS(ABI_ARM64, landmarks.runtime_size,             0,      0,     0,      0,      0,      0,       0,       0,       0,     +16,    +16,    +16,      +64,       0,     +64)
 DIFFERS(ABI_ARM64, walk.interpreter.code_counter,      0,      0,     0,      0,      0,      0,       0,       0,       0,     +16,    +16,    +16,      +64,     +16,     +16)
 DIFFERS(ABI_ARM64, walk.runtime.current_thread,        0,      0,   +16,    +16,    +16,    +16,     +16,     +16,       0,       0,      0,      0,        0,       0,       0)
+DIFFERS(ABI_ARM64, walk.runtime.gil_size,              0,      0,   +16,    +16,    +16,    +16,     +16,     +16,     +16,     +16,    +16,    +16,      +16,     +16,     +16)
 
 /* What to add to that for ABI_MACOS.
  *                                                2.7.15  3.6.15  3.7.3  3.7.12  3.8.20  3.9.23  3.10.20  3.11.15  3.12.13  3.13.13  3.14.4  3.15.1  3.13.13t  3.14.4t  3.15.1t */
@@ -143,6 +147,7 @@ DIFFERS(ABI_MACOS, landmarks.interpreter_size,         0,      0,     0,      0,
 DIFFERS(ABI_MACOS, landmarks.runtime_size,             0,      0,     0,      0,      0,      0,       0,       0,       0,    -568,   -560,   -568,     -576,    -512,    -512)
 DIFFERS(ABI_MACOS, walk.interpreter.code_counter,      0,      0,     0,      0,      0,      0,       0,       0,       0,     +48,    +48,    +48,      +64,     +48,     +48)
 DIFFERS(ABI_MACOS, walk.runtime.current_thread,        0,      0,   +48,    +48,    +48,    +48,     +48,     +48,       0,       0,      0,      0,        0,       0,       0)
+DIFFERS(ABI_MACOS, walk.runtime.gil_size,              0,      0,   +48,    +48,    +48,    +48,     +48,     +48,     +48,     +48,    +48,    +48,      +48,     +48,     +48)
 
 /* What to add to that for ABI_MACOS_ARM64.
  *                                                      2.7.15  3.6.15  3.7.3  3.7.12  3.8.20  3.9.23  3.10.20  3.11.15  3.12.13  3.13.13  3.14.4  3.15.1  3.13.13t  3.14.4t  3.15.1t */
@@ -151,6 +156,8 @@ DIFFERS(ABI_MACOS_ARM64, landmarks.runtime_size,             0,      0,     0,  
 DIFFERS(ABI_MACOS_ARM64, walk.interpreter.code_counter,      0,      0,     0,      0,      0,      0,       0,       0,       0,     +48,    +48,    +48,      +64,     +48,     +48)
 DIFFERS(ABI_MACOS_ARM64, walk.runtime.current_thread,        0,      0,   +48,    -40,    +48,    +48,     +48,     +48,       0,       0,      0,      0,        0,       0,       0)
 DIFFERS(ABI_MACOS_ARM64, walk.runtime.gc_collecting,         0,      0,     0,    -88,      0,      0,       0,       0,       0,       0,      0,      0,        0,       0,       0)
+DIFFERS(ABI_MACOS_ARM64, walk.runtime.gil,                   0,      0,     0,    -88,      0,      0,       0,       0,       0,       0,      0,      0,        0,       0,       0)
+DIFFERS(ABI_MACOS_ARM64, walk.runtime.gil_size,              0,      0,   +48,    +48,    +48,    +48,     +48,     +48,     +48,     +48,    +48,    +48,      +48,     +48,     +48)
 
 /* What to add to that for ABI_WINDOWS.
  *                                                    2.7.15  3.6.15  3.7.3  3.7.12  3.8.20  3.9.23  3.10.20  3.11.15  3.12.13  3.13.13  3.14.4  3.15.1  3.13.13t  3.14.4t  3.15.1t */
@@ -170,6 +177,8 @@ DIFFERS(ABI_WINDOWS, walk.interpreter.threads_head,        0,      0,     0,    
 DIFFERS(ABI_WINDOWS, walk.object.bytes_data,              -4,      0,     0,      0,      0,      0,       0,       0,       0,       0,      0,      0,        0,       0,       0)
 DIFFERS(ABI_WINDOWS, walk.runtime.current_thread,          0,      0,   -72,   -160,    -72,    -72,     -72,     -72,       0,       0,      0,      0,        0,       0,       0)
 DIFFERS(ABI_WINDOWS, walk.runtime.gc_collecting,           0,      0,     0,    -88,      0,      0,       0,       0,       0,       0,      0,      0,        0,       0,       0)
+DIFFERS(ABI_WINDOWS, walk.runtime.gil,                     0,      0,     0,    -88,      0,      0,       0,       0,       0,       0,      0,      0,        0,       0,       0)
+DIFFERS(ABI_WINDOWS, walk.runtime.gil_size,                0,      0,   -72,    -72,    -72,    -72,     -72,     -72,     -72,    -152,   -152,   -152,     -160,    -160,    -160)
 DIFFERS(ABI_WINDOWS, walk.string.ascii_mask,               0,      0,     0,      0,      0,      0,       0,       0,       0,       0,      0,      0,        0,   -4080,   -4080)
 DIFFERS(ABI_WINDOWS, walk.string.compact_mask,             0,      0,     0,      0,      0,      0,       0,       0,       0,       0,      0,      0,        0,   -2040,   -2040)
 DIFFERS(ABI_WINDOWS, walk.string.kind_shift,               0,      0,     0,      0,      0,      0,       0,       0,       0,       0,      0,      0,        0,      -8,      -8)

@@ -58,3 +58,27 @@ size_t stack_split(struct bytes frames, struct stack_segment segments[STACK_MAX_
     }
     return count;
 }
+
+static void add_python_frames(struct buffer *joined, const struct sample_record *sample)
+{
+    const struct frame_record *frames = (const void *)(sample + 1);
+    for (uint32_t i = 0; i < sample->frame_count; i++)
+        if (frame_kind_of(&frames[i]) <= FRAME_SEGMENT_END)
+            buffer_add(joined, &frames[i], sizeof(frames[i]));
+}
+
+struct sample_record *stack_join_gil_wait(struct buffer *joined, const struct sample_record *waiter,
+                                          const struct sample_record *holder)
+{
+    const struct frame_record divider = {.value = FRAME_GIL_HOLDER << FRAME_KIND_SHIFT};
+    buffer_clear(joined);
+    buffer_add(joined, waiter, sizeof(*waiter));
+    add_python_frames(joined, waiter);
+    buffer_add(joined, &divider, sizeof(divider));
+    if (holder)
+        add_python_frames(joined, holder);
+    struct sample_record *sample = (void *)joined->data;
+    sample->frame_count = (uint32_t)((joined->size - sizeof(*sample)) / sizeof(divider));
+    sample->flags = holder ? holder->flags & SAMPLE_IN_GC : 0;
+    return sample;
+}

@@ -1,7 +1,7 @@
 /* Puts the parts of a raw sample in order. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "bpf/record.h"
 
 /* More interpreters than this on one thread are cut off as a truncated root. */
@@ -24,3 +24,8 @@ struct bytes stack_frames_of(const struct sample_record *sample, size_t size);
 
 /* Splits those frames, and gives the number of segments: the innermost first, then the one that called it. */
 size_t stack_split(struct bytes frames, struct stack_segment segments[STACK_MAX_SEGMENTS]);
+
+/* Replaces `joined` with a gil-wait sample: the waiter's, with the holder's frames added. Both are whole.
+ * `holder` may be NULL. The result is valid until the buffer changes. */
+struct sample_record *stack_join_gil_wait(struct buffer *joined, const struct sample_record *waiter,
+                                          const struct sample_record *holder);

@@ -17,6 +17,7 @@ struct descent {
     size_t depth;
     uint32_t stack;
     uint32_t interpreter;
+    size_t unknown_count; /* of the `depth` frames, those that could not be named */
     bool has_python_frame;
     bool has_unknown_frame;
     bool is_truncated;
@@ -56,6 +57,7 @@ static bool push_uncached_frame(struct descent *descent, const struct frame_reco
     } else if (!cached &&
                !frame_namer_name(descent->resolver->namer, descent->target, raw, profile, &frame)) {
         descent->has_unknown_frame = true;
+        descent->unknown_count++;
         push_marker(descent, "[unknown]");
         return false;
     }
@@ -102,7 +104,7 @@ static void push_segment(struct descent *descent, const struct stack_segment *se
                 async_push_running_task(descent->resolver->async, descent->target, segment, descent->stack);
         push_frame(descent, &segment->frames[i]);
     }
-    descent->has_python_frame |= descent->stack != before;
+    descent->has_python_frame |= descent->stack != before || segment->count == 0;
 }
 
 static void push_thread(struct descent *descent, struct bytes frames)
@@ -189,7 +191,10 @@ void resolver_add(struct resolver *resolver, struct target *target, const struct
         push_waiter_and_holder(&descent, stack_frames_of(sample, size));
     else
         push_thread(&descent, stack_frames_of(sample, size));
-    if (!descent.has_python_frame)
+    /* 3.11 and 3.12 publish where the running frame's address is kept before they store it there. */
+    bool is_garbage = descent.depth && descent.unknown_count == descent.depth;
+    info->losses[LOSS_TORN] += is_garbage ? sample->ticks : 0;
+    if (is_garbage || !descent.has_python_frame)
         return;
     push_leaf_markers(&descent, sample->flags);
 

@@ -102,17 +102,29 @@ static void note_failure(struct targets *targets, struct target *target, const s
         plan_next_attempt(targets, target, error->kind);
 }
 
+static bool check_mode(enum profile_mode mode, const struct python_runtime *runtime, struct error *error)
+{
+    if (mode != MODE_GIL_WAIT || (runtime->layout.runtime.gil_size != LAYOUT_ABSENT && !runtime->build.musl))
+        return true;
+    if (runtime->build.musl)
+        fail(error, ERROR_UNSUPPORTED, "--mode gil-wait cannot work with musl, where a wait for the GIL looks like any other");
+    else
+        fail(error, ERROR_UNSUPPORTED, "--mode gil-wait needs Python 3.7 or later, and this is %s", python_version_text(&runtime->build).text);
+    return error_remedy(error, "Compare --mode gil with --mode wall instead.");
+}
+
 static bool find_runtime(struct targets *targets, struct target *target, struct error *error)
 {
     struct python_runtime runtime;
     target->next_attempt_ns = 0;
-    if (!target_process(target, error) || !locator_find(targets->locator, target->process, &runtime, error))
+    if (!target_process(target, error) || !locator_find(targets->locator, target->process, &runtime, error) ||
+        !check_mode(targets->options->mode, &runtime, error))
         return false;
     bool is_new =
         !target->runtime || memcmp(&target->runtime->anchors, &runtime.anchors, sizeof(runtime.anchors)) != 0;
-    if (is_new)
-        targets->sampler->ops->attach(targets->sampler, target->pid, target->incarnation, &runtime);
     target_set_runtime(target, &runtime);
+    if (is_new)
+        attach(targets, target);
     targets->found_python = true;
     if (!runtime.has_started)
         plan_next_attempt(targets, target, ERROR_NOT_READY);

@@ -15,6 +15,12 @@
 /* How much larger a sample is with its copy of the C stack. */
 #define NATIVE_SAMPLE_FACTOR 16
 
+static const uint32_t wanted_flags[MODE_COUNT] = {
+    [MODE_GIL] = SAMPLE_HOLDS_GIL,
+    [MODE_GIL_WAIT] = SAMPLE_HOLDS_GIL | SAMPLE_WAITS_FOR_GIL,
+    [MODE_EXCEPTION] = SAMPLE_IN_EXCEPTION,
+};
+
 PRINTF_LIKE(2, 0)
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -37,6 +43,16 @@ static uint32_t own_pid_namespace(void)
     return (uint32_t)status.st_ino;
 }
 
+static void configure_waiting(struct sampler_bpf *programs, enum profile_mode mode)
+{
+    bool counts_waiting = mode == MODE_WALL || mode == MODE_GIL_WAIT;
+    bpf_program__set_autoload(programs->progs.on_switch, counts_waiting);
+    bpf_program__set_autoload(programs->progs.on_thread_exit, counts_waiting);
+    bpf_program__set_autoload(programs->progs.on_wakeup, mode == MODE_WALL);
+    if (!counts_waiting)
+        bpf_map__set_max_entries(programs->maps.clocks, 1);
+}
+
 static void configure(struct sampler_bpf *programs, const struct sampler_options *options)
 {
     int cpu_count = MAX(libbpf_num_possible_cpus(), 1);
@@ -48,9 +64,9 @@ static void configure(struct sampler_bpf *programs, const struct sampler_options
         .follow_all = options->follow_all,
         .native = options->native,
         .kernel = options->kernel,
-        .required_flags = options->mode == MODE_GIL         ? SAMPLE_HOLDS_GIL
-                          : options->mode == MODE_EXCEPTION ? SAMPLE_IN_EXCEPTION
-                                                            : 0,
+        .period_ns = NS_PER_SECOND / options->rate,
+        .counts_wall = options->mode == MODE_WALL,
+        .wanted_flags = wanted_flags[options->mode],
         .timer_block = timers_choose_block(),
         .wake_at = ring_bytes / 4,
     };
@@ -58,6 +74,7 @@ static void configure(struct sampler_bpf *programs, const struct sampler_options
     bpf_map__set_max_entries(programs->maps.walks, (uint32_t)cpu_count);
     bpf_program__set_autoload(programs->progs.on_fork, options->follow_children || options->follow_all);
     bpf_program__set_autoload(programs->progs.on_cgroup_move, options->cgroup != NULL);
+    configure_waiting(programs, options->mode);
 }
 
 struct sampler_bpf *programs_load(const struct sampler_options *options, struct error *error)

@@ -7,6 +7,7 @@
 #include "backend/bpf/diagnosis.h"
 #include "backend/bpf/programs.h"
 #include "backend/bpf/timers.h"
+#include "backend/bpf/waiting.h"
 #include "base/alloc.h"
 #include "os/clock.h"
 
@@ -22,6 +23,8 @@ struct bpf_sampler {
     struct sampler_bpf *programs;
     struct ring_buffer *ring;
     struct timers *timers;
+    struct waiting *waiting; /* NULL unless the mode counts time off the CPU */
+    uint64_t next_count_ns;
     struct intern_table layouts; /* numbered as in the kernel's map */
     uint64_t next_cpu_check_ns;
     uint64_t reported_losses[LOSS_REASON_COUNT];
@@ -68,9 +71,12 @@ static int on_record(void *context, void *data, size_t size)
     const struct record_header *record = data;
     if (record->kind == RECORD_EXEC)
         undo_stale_update(self, data);
-    if (record->kind != RECORD_SAMPLE && record->kind != RECORD_CODE)
+    if (record->kind != RECORD_SAMPLE && record->kind != RECORD_CODE && record->kind != RECORD_WAIT_END)
         self->saw_process_record = true;
-    self->sink.deliver(self->sink.context, record, size);
+    if (self->waiting)
+        waiting_take(self->waiting, record, size);
+    else
+        self->sink.deliver(self->sink.context, record, size);
     return --self->records_left ? 0 : -EAGAIN;
 }
 
@@ -78,6 +84,18 @@ static void drain(struct bpf_sampler *self)
 {
     self->records_left = MOST_RECORDS_PER_DRAIN;
     ring_buffer__consume(self->ring);
+}
+
+/* Also counts the spells off the CPU that are not yet over. Those that ended since the clocks were copied
+ * must be heard of first, or they would be counted twice. */
+static void drain_and_count(struct bpf_sampler *self)
+{
+    if (self->waiting)
+        waiting_copy_clocks(self->waiting);
+    drain(self);
+    if (self->waiting && self->records_left)
+        waiting_count_unfinished(self->waiting);
+    self->next_count_ns = clock_monotonic_ns() + DRAIN_INTERVAL_NS / 2;
 }
 
 static bool watch(struct sampler *sampler, uint32_t pid, uint64_t *incarnation, struct error *error)
@@ -111,13 +129,18 @@ static void attach(struct sampler *sampler, uint32_t pid, uint64_t incarnation,
     struct watched_process process;
     if (!find_incarnation(self, pid, incarnation, &process))
         return;
+    if (!load_layout(self, &runtime->layout, &process.layout)) {
+        log_notice(self->log, "not sampling process %" PRIu32 ": more than %d builds of Python were seen",
+                   pid, MAX_LAYOUTS);
+        return;
+    }
+    bool is_first = !process.attached_ns;
+    if (is_first)
+        process.attached_ns = clock_monotonic_ns();
     process.anchors = runtime->anchors;
-    if (load_layout(self, &runtime->layout, &process.layout))
-        put_process(self, pid, &process, BPF_EXIST);
-    else
-        log_notice(self->log,
-                   "skipping process %" PRIu32 ": more than %d different builds of Python were seen", pid,
-                   MAX_LAYOUTS);
+    if (put_process(self, pid, &process, BPF_EXIST) && self->waiting)
+        waiting_attach(self->waiting, (struct record_header){RECORD_SAMPLE, pid, incarnation}, runtime,
+                       is_first ? process.attached_ns : 0);
 }
 
 static void forget(struct sampler *sampler, uint32_t pid, uint64_t incarnation)
@@ -126,6 +149,8 @@ static void forget(struct sampler *sampler, uint32_t pid, uint64_t incarnation)
     struct watched_process process;
     if (find_incarnation(self, pid, incarnation, &process))
         bpf_map_delete_elem(bpf_map__fd(self->programs->maps.processes), &pid);
+    if (self->waiting)
+        waiting_forget(self->waiting, pid);
 }
 
 static void forget_code(struct sampler *sampler, uint32_t pid, uint64_t incarnation)
@@ -158,7 +183,10 @@ static bool run(struct sampler *sampler, uint64_t deadline_ns, struct error *err
     bool go_on;
     do {
         go_on = now < deadline_ns && wait_for_records(self, deadline_ns - now);
-        drain(self);
+        if (clock_monotonic_ns() >= self->next_count_ns)
+            drain_and_count(self);
+        else
+            drain(self);
         now = clock_monotonic_ns();
     } while (go_on && now < deadline_ns && !self->saw_process_record);
     return true;
@@ -169,10 +197,10 @@ static void finish(struct sampler *sampler)
     struct bpf_sampler *self = self_of(sampler);
     timers_stop(self->timers);
     self->timers = NULL;
-    sampler_bpf__detach(self->programs);
     do
-        drain(self);
+        drain_and_count(self);
     while (self->records_left == 0);
+    sampler_bpf__detach(self->programs);
 }
 
 static void take_losses(struct sampler *sampler, uint64_t losses[LOSS_REASON_COUNT])
@@ -189,6 +217,7 @@ static void destroy(struct sampler *sampler)
 {
     struct bpf_sampler *self = self_of(sampler);
     timers_stop(self->timers);
+    waiting_destroy(self->waiting);
     ring_buffer__free(self->ring);
     sampler_bpf__destroy(self->programs);
     intern_free(&self->layouts);
@@ -216,6 +245,8 @@ static bool start(struct bpf_sampler *self, const struct sampler_options *option
     self->ring = ring_buffer__new(bpf_map__fd(self->programs->maps.records), on_record, self, NULL);
     if (!self->ring)
         return diagnose_load_failure(errno, error);
+    if (options->mode == MODE_WALL || options->mode == MODE_GIL_WAIT)
+        self->waiting = waiting_create(options, bpf_map__fd(self->programs->maps.clocks), self->sink);
     self->timers = timers_start(bpf_program__fd(self->programs->progs.on_timer), options->rate,
                                 self->programs->rodata->settings.timer_block, error);
     return self->timers != NULL;

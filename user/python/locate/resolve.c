@@ -102,6 +102,7 @@ static void place_runtime(const struct candidate *candidate, const char *method,
     runtime->anchors = named_anchors(candidate);
     runtime->anchors.interpreters_head = address + head_offset(runtime);
     runtime->anchors.gc_collecting = member(address, layout->gc_collecting);
+    runtime->anchors.gil = member(address, layout->gil);
     if (layout->current_thread != LAYOUT_ABSENT)
         runtime->anchors.current_thread = address + layout->current_thread;
 }
