@@ -183,20 +183,19 @@ static __always_inline bool is_still_runnable(struct task_struct *task)
 SEC("tp_btf/sched_switch")
 int on_switch(uint64_t *context)
 {
-    struct task_struct *previous = (struct task_struct *)context[1];
-    struct thread_clock *leaving = clock_of(&context[1]), *arriving = clock_of(&context[2]);
-    if (!leaving && !arriving)
-        return 0;
-    uint64_t now = bpf_ktime_get_ns();
+    uint64_t now = 0;
+    struct thread_clock *leaving = clock_of(&context[1]);
     if (leaving) {
-        bool is_runnable = (bool)context[0] || is_still_runnable(previous);
+        bool is_runnable = context[0] || is_still_runnable((struct task_struct *)context[1]);
+        now = bpf_ktime_get_ns();
         count_running(leaving, now);
         leaving->woken_ns = is_runnable ? now : 0;
         bool is_spared = settings.counts_wall && can_spare_walk(leaving, is_runnable);
         leaving->place = is_spared ? PLACE_UNWALKED : walk_leaving_thread(context, leaving);
     }
+    struct thread_clock *arriving = clock_of(&context[2]);
     if (arriving && arriving->place != PLACE_ON_CPU)
-        end_wait(arriving, now);
+        end_wait(arriving, now ? now : bpf_ktime_get_ns());
     return 0;
 }
 

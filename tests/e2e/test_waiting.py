@@ -85,7 +85,7 @@ def waiter_and_holder(stack):
 @pytest.mark.parametrize("holder", ["hog", "stuck"])
 def test_gil_wait_blames_the_holder(python, holder):
     profile, due = profile_of(python, "contention.py", holder, mode="gil-wait", backend="bpf")
-    if python.version.endswith("t"):
+    if python.free_threaded:
         assert not profile
         return
     waiters = {name for stack in profile for name in waiter_and_holder(stack)[0]}
