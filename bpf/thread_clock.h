@@ -35,6 +35,7 @@ struct thread_clock {
     /* What decides whether a walk can be spared. */
     uint64_t site;        /* one bit, chosen by where in native code it left the CPU */
     uint64_t quick_sites; /* the bits of those from which it last came back at once */
+    uint64_t wary_until_ns;
     uint64_t burst_start_ns;
     uint64_t burst_length;
 };

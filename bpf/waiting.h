@@ -10,6 +10,8 @@
 /* A thread that leaves the CPU no more often than this is walked every time. */
 #define BURST_NS 10000000
 #define WALKS_PER_BURST 24
+#define WARINESS 40
+#define LONGEST_WARINESS_NS 4000000000
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -110,6 +112,19 @@ static __always_inline struct waited_ticks count_waiting(struct thread_clock *cl
     return ticks;
 }
 
+/* Each wrong guess is paid for with a time of no guessing, which bounds the share of [unknown]. */
+static __always_inline void learn_from_spell(struct thread_clock *clock, uint64_t now)
+{
+    uint64_t duration = now - clock->since_ns;
+    if (duration < QUICK_NS) {
+        clock->quick_sites |= clock->site;
+    } else if (clock->quick_sites & clock->site) {
+        uint64_t wary_for = (clock->wary_until_ns > now ? clock->wary_until_ns - now : 0) + duration * WARINESS;
+        clock->wary_until_ns = now + (wary_for < LONGEST_WARINESS_NS ? wary_for : LONGEST_WARINESS_NS);
+        clock->quick_sites &= ~clock->site;
+    }
+}
+
 static __always_inline void end_wait(struct thread_clock *clock, uint64_t now)
 {
     struct wait_record record = {clock->process, clock->tid, clock->place, clock->since_ns, now};
@@ -122,10 +137,7 @@ static __always_inline void end_wait(struct thread_clock *clock, uint64_t now)
     if (is_news && !send_record(&record, sizeof(record), false))
         count_loss(LOSS_BUFFER_FULL, ticks);
 
-    if (now - clock->since_ns < QUICK_NS)
-        clock->quick_sites |= clock->site;
-    else
-        clock->quick_sites &= ~clock->site;
+    learn_from_spell(clock, now);
     clock->place = PLACE_ON_CPU;
     clock->since_ns = now;
 }
@@ -143,7 +155,7 @@ static __always_inline bool can_spare_walk(struct thread_clock *clock, bool is_r
         clock->burst_length = 0;
     }
     return ++clock->burst_length > WALKS_PER_BURST && clock->quick_sites & clock->site &&
-           clock->until_waiting_tick_ns > QUICK_NS;
+           clock->until_waiting_tick_ns > QUICK_NS && clock->since_ns > clock->wary_until_ns;
 }
 
 static __always_inline uint64_t awaited_futex(void)

@@ -43,7 +43,7 @@ def locked_out():
 
 
 def hasher():
-    hashlib.sha256(block)
+    hashlib.sha256().update(block)
 
 
 def work():
