@@ -47,10 +47,10 @@ __noinline int add_clock(uint64_t task_address)
     return bpf_map_update_elem(&clocks, &key, &clock, BPF_NOEXIST) == 0;
 }
 
-/* `argument` is a tracepoint's. A second read of it gives the plain number that add_clock must be given. */
-static __always_inline struct thread_clock *clock_of(const uint64_t *argument)
+/* Of the task in a tracepoint's argument. Reading that again gives the plain number that add_clock takes. */
+static __always_inline struct thread_clock *clock_of(const uint64_t *context, size_t argument)
 {
-    struct task_struct *task = (struct task_struct *)*argument;
+    struct task_struct *task = (struct task_struct *)context[argument];
     uint32_t key = task->pid;
     struct thread_clock *clock = key ? find_clock(key) : NULL;
     if (clock || !key)
@@ -59,7 +59,7 @@ static __always_inline struct thread_clock *clock_of(const uint64_t *argument)
     if (!settings.pid_namespace && !bpf_map_lookup_elem(&processes, &pid))
         return NULL;
     uint64_t address = 0;
-    bpf_probe_read_kernel(&address, sizeof(address), argument);
+    bpf_probe_read_kernel(&address, sizeof(address), (const uint64_t *)opaque((uint64_t)context) + argument);
     return add_clock(address) ? find_clock(key) : NULL;
 }
 
@@ -119,7 +119,8 @@ static __always_inline void learn_from_spell(struct thread_clock *clock, uint64_
     if (duration < QUICK_NS) {
         clock->quick_sites |= clock->site;
     } else if (clock->quick_sites & clock->site) {
-        uint64_t wary_for = (clock->wary_until_ns > now ? clock->wary_until_ns - now : 0) + duration * WARINESS;
+        uint64_t wary_for =
+            (clock->wary_until_ns > now ? clock->wary_until_ns - now : 0) + duration * WARINESS;
         clock->wary_until_ns = now + (wary_for < LONGEST_WARINESS_NS ? wary_for : LONGEST_WARINESS_NS);
         clock->quick_sites &= ~clock->site;
     }
@@ -196,7 +197,7 @@ SEC("tp_btf/sched_switch")
 int on_switch(uint64_t *context)
 {
     uint64_t now = 0;
-    struct thread_clock *leaving = clock_of(&context[1]);
+    struct thread_clock *leaving = clock_of(context, 1);
     if (leaving) {
         bool is_runnable = context[0] || is_still_runnable((struct task_struct *)context[1]);
         now = bpf_ktime_get_ns();
@@ -205,7 +206,7 @@ int on_switch(uint64_t *context)
         bool is_spared = settings.counts_wall && can_spare_walk(leaving, is_runnable);
         leaving->place = is_spared ? PLACE_UNWALKED : walk_leaving_thread(context, leaving);
     }
-    struct thread_clock *arriving = clock_of(&context[2]);
+    struct thread_clock *arriving = clock_of(context, 2);
     if (arriving && arriving->place != PLACE_ON_CPU)
         end_wait(arriving, now ? now : bpf_ktime_get_ns());
     return 0;
@@ -214,7 +215,7 @@ int on_switch(uint64_t *context)
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(uint64_t *context)
 {
-    struct thread_clock *clock = clock_of(&context[0]);
+    struct thread_clock *clock = clock_of(context, 0);
     if (clock && !clock->woken_ns)
         clock->woken_ns = bpf_ktime_get_ns();
     return 0;
