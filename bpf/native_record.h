@@ -12,6 +12,7 @@ enum native_flag {
     NATIVE_HAS_REGISTERS = 1 << 0,
     NATIVE_HAS_POSITION = 1 << 1, /* in place of those, just two: the stack pointer, then the instruction's */
     NATIVE_STACK_CUT = 1 << 2,    /* the stack goes on beyond the copy */
+    NATIVE_KERNEL_NAMES = 1 << 3, /* the kernel frames are hashes of names: /proc gives no addresses */
 };
 
 /* Followed by `stack_size` bytes of the user's stack, from the stack pointer up. Absent pages are zeros. */

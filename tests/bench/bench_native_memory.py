@@ -16,11 +16,13 @@ def peak_megabytes(pid):
 
 
 def measure(python, *options):
-    with start(python, program("native/libraries.py"), "science") as target:
-        with recording("-p", target.pid, "-r", 1000, *options, backend="bpf") as recorder:
-            burn(target, SECONDS)
-            profile = recorder.snapshot()
-            peak = peak_megabytes(recorder.pid)
+    with (
+        start(python, program("native/libraries.py"), "science") as target,
+        recording("-p", target.pid, "-r", 1000, *options, backend="bpf") as recorder,
+    ):
+        burn(target, SECONDS)
+        profile = recorder.snapshot()
+        peak = peak_megabytes(recorder.pid)
     return " ".join(options) or "none", profile.total(), len(profile), f"{peak:.0f}"
 
 

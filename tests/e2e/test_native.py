@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import each_version, pyebpf, record, recording, run, tool, wait_until
+from harness import each_version, pyebpf, record, recording, run, start, tool, wait_until
 from harness.disguises import sections, symbols
 from harness.native import NESTED, SOURCE, build_chains, burn, check_chain, own_names, profile_of, start_scene
 
@@ -123,7 +123,7 @@ def test_a_stack_beyond_the_copy_keeps_its_python_frames(python, library):
     assert profile
     for names in map(own_names, profile):
         assert (names[:2], names.count("deep")) == (ROOT, 301)
-        assert names[-8:-3:1] == ("deep", "call_back", "call_back_inner", names[-5], "deep")
+        assert names[-8:-5] + names[-4:] == ("deep", "call_back", "call_back_inner", "deep", *CHAIN)
 
 
 def test_a_thread_with_no_python_state_is_sampled(python, library):
@@ -133,12 +133,14 @@ def test_a_thread_with_no_python_state_is_sampled(python, library):
 
 def test_a_library_that_replaces_another_has_its_own_names(python, library, tmp_path):
     others = [build_chains(tmp_path / f"lib{name}.so", f"-Dchain_inner={name}") for name in ("one", "two")]
-    with start_scene(python, library, "late") as target:
-        with recording("-p", target.pid, "-r", 200, "--native", backend="bpf") as recorder:
-            for other in others:
-                target.send(other)
-                target.expect("unloaded")
-            profile = recorder.stop()
+    with (
+        start_scene(python, library, "late") as target,
+        recording("-p", target.pid, "-r", 200, "--native", backend="bpf") as recorder,
+    ):
+        for other in others:
+            target.send(other)
+            target.expect("unloaded")
+        profile = recorder.stop()
     counts = [profile.count(name) for name in ("one", "two")]
     assert min(counts) > 0.6 * max(counts), profile
 
@@ -159,10 +161,10 @@ def build_id(path):
 def test_files_and_debug_files_are_found_in_the_targets_own_mounts(python, library, tmp_path):
     identifier, private = build_id(library), tmp_path / "private"
     private.mkdir()
+    debug = private / "lib/debug/.build-id" / identifier[:2] / f"{identifier[2:]}.debug"
     script = f"""
         mount -t tmpfs none {private} && strip -o {private}/libchains.so {library} &&
-        mkdir -p {private}/lib/debug/.build-id/{identifier[:2]} &&
-        objcopy --only-keep-debug {library} {private}/lib/debug/.build-id/{identifier[:2]}/{identifier[2:]}.debug &&
+        mkdir -p {debug.parent} && objcopy --only-keep-debug {library} {debug} &&
         mount -t overlay -o lowerdir={private}/lib:/usr/lib none /usr/lib && exec "$@"
     """
     flags = ("--mount", "sh", "-c", script, "sh", python)
@@ -229,6 +231,51 @@ def test_kernel_frames_come_last(python, library, native):
         first = [frame.file for frame in stack].index("kernel")
         assert own_names(stack[:first]) == (*ROOT, "plain", *(("make_system_calls",) if native else ()))
         assert set(stack.names[first:]) <= known | {"[kernel]"}
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("has_woken", [False, True])
+def test_wall_mode_shows_what_a_thread_is_blocked_in(python, library, has_woken):
+    def blocked_stacks():
+        return recorder.snapshot().where(lambda stack: any("pipe_read" in name for name in stack.names))
+
+    with start_scene(python, library, "blocked") as target:
+        wait_until(lambda: "pipe_read" in Path(f"/proc/{target.pid}/stack").read_text())
+        with recording("-p", target.pid, "--mode", "wall", "--native", "--kernel", backend="bpf") as recorder:
+            if has_woken:
+                target.send()
+            # Only the scheduler's own stack has its innermost calls.
+            stacks = wait_until(lambda: blocked_stacks().under("__schedule" if has_woken else "blocked"))
+    assert (*ROOT, "blocked", "block_in_read", "[blocked]") in set(map(own_names, stacks))
+    assert not any("bpf" in name for name in stacks.names)
+
+
+def test_gil_wait_shows_the_holders_native_frames(python, library):
+    with start_scene(python, library, "contended") as target:
+        profile = profile_of(target, "--mode", "gil-wait", "--native", seconds=0.3)
+    holding = profile.under("chain_inner")
+    assert holding.total() > 0.5 * profile.total()
+    assert {
+        own_names(stack[stack.names.index("[GIL held by]") + 1 :])[-len(NESTED) :] for stack in holding
+    } == {NESTED}
+
+
+def test_tasks_and_native_frames_combine(python, library):
+    code = f"""if True:
+        import asyncio, ctypes
+        async def work(library):
+            print("ready", flush=True)
+            while True:
+                library.chain_outer()
+        async def main():
+            await asyncio.create_task(work(ctypes.PyDLL("{library}")), name="job")
+        asyncio.run(main())
+    """
+    with start(python, "-c", code) as target:
+        profile = profile_of(target, "--native", "--async")
+    for stack in profile.under("[task job]").under("chain_inner") or pytest.fail(f"no task in {profile}"):
+        assert stack.names[stack.names.index("[task job]") + 1] == "work"
+        assert (stack.names[0], stack.names[-3:]) == ("<module>", CHAIN)
 
 
 def test_hidden_kernel_symbols_give_a_notice(python, library, tmp_path):

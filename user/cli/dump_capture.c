@@ -346,8 +346,7 @@ bool dump_capture(struct dump *dump, struct process *process, const struct pytho
         .thread_names = MAP_OF(uint64_t, const char *),
     };
     capture.reader = stack_reader_create((struct code_sink){add_code, &capture}, false);
-    if (dump->options.native)
-        stack_reader_want_native(capture.reader);
+    stack_reader_want_native(capture.reader, dump->options.native, false);
     struct dump_process result = {
         .pid = process_id(process),
         .parent_pid = parent_pid,

@@ -16,7 +16,7 @@ struct kernel_frames {
     struct profile *names;
     struct kernel_symbols symbols;
     bool is_hidden;
-    struct map named; /* from address to struct named_address */
+    struct map named; /* from an address, or a name's hash, to struct named_address */
 };
 
 struct kernel_frames *kernel_frames_create(struct profile *names, const struct log *log)
@@ -68,16 +68,18 @@ static struct named_address name_address(struct kernel_frames *kernel, uint64_t 
     return (struct named_address){profile_add_frame(kernel->names, &frame), is_tracing(function.name)};
 }
 
-void kernel_frames_name(struct kernel_frames *kernel, const uint64_t *addresses, size_t count,
-                        struct vector *ids)
+void kernel_frames_name(struct kernel_frames *kernel, const struct native_record *record, struct vector *ids)
 {
+    bool has_names = record->flags & NATIVE_KERNEL_NAMES;
+    size_t count = MIN(record->kernel_count, kernel->is_hidden ? 1 : NATIVE_MAX_KERNEL_FRAMES);
     ids->count = 0;
-    for (size_t i = 0; i < (kernel->is_hidden ? MIN(count, 1) : count); i++) {
-        uint64_t address = addresses[i] - (i > 0); /* a return address may be past its function's end */
+    for (size_t i = 0; i < count; i++) {
+        /* A return address may be past its function's end. */
+        uint64_t key = record->kernel_frames[i] - (i > 0 && !has_names);
         bool is_new;
-        struct named_address *named = map_insert(&kernel->named, &address, &is_new);
+        struct named_address *named = map_insert(&kernel->named, &key, &is_new);
         if (is_new)
-            *named = name_address(kernel, address);
+            *named = name_address(kernel, has_names ? kernel_symbols_address_of(&kernel->symbols, key) : key);
         if (named->is_tracing)
             ids->count = 0;
         else

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/vector.h"
+#include "bpf/native_record.h"
 #include "profile/profile.h"
 
 struct kernel_frames;
@@ -12,5 +13,4 @@ struct kernel_frames;
 struct kernel_frames *kernel_frames_create(struct profile *names, const struct log *log);
 void kernel_frames_destroy(struct kernel_frames *kernel);
 /* Replaces the uint32_t items of `ids` with frames of `names`, leaf first, without those of the sampling. */
-void kernel_frames_name(struct kernel_frames *kernel, const uint64_t *addresses, size_t count,
-                        struct vector *ids);
+void kernel_frames_name(struct kernel_frames *kernel, const struct native_record *record, struct vector *ids);

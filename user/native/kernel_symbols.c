@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "native/sorted.h"
 
@@ -64,4 +65,14 @@ bool kernel_symbols_find(const struct kernel_symbols *table, uint64_t address,
     function->name = (const char *)intern_get(&table->names, symbol->name).data;
     function->module = (const char *)intern_get(&table->names, symbol->module).data;
     return true;
+}
+
+uint64_t kernel_symbols_address_of(const struct kernel_symbols *table, uint64_t name_hash)
+{
+    for (size_t i = 0; i < table->symbols.count; i++) {
+        const struct kernel_symbol *symbol = vector_at(&table->symbols, i);
+        if (symbol->name != NO_FUNCTION && hash_bytes(intern_get(&table->names, symbol->name)) == name_hash)
+            return symbol->address;
+    }
+    return 0;
 }

@@ -19,3 +19,5 @@ bool kernel_symbols_read(struct kernel_symbols *table, FILE *list);
 void kernel_symbols_free(struct kernel_symbols *table);
 bool kernel_symbols_find(const struct kernel_symbols *table, uint64_t address,
                          struct kernel_function *function);
+/* Of a function whose name has this hash_bytes, or 0. Goes through them all. */
+uint64_t kernel_symbols_address_of(const struct kernel_symbols *table, uint64_t name_hash);

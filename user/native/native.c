@@ -118,7 +118,7 @@ static bool add_runs_below(struct native *native, struct weaving *at, uint64_t a
     if (at->run == first)
         return false;
     /* The end of the last segment waits for the frames that started the thread. */
-    size_t end = MIN(*(const size_t *)vector_at(&runs->ends, at->run - 1), runs->records.count - 1);
+    size_t end = MIN(*(const size_t *)vector_at(&runs->ends, at->run - 1), runs->tail);
     buffer_add(&native->woven, vector_at(&runs->records, at->record),
                (end - at->record) * sizeof(struct frame_record));
     at->record = end;
@@ -146,7 +146,7 @@ static bool merge(struct native *native, struct weaving *at, bool is_placed)
     for (size_t i = 0; i < native->frames.count; i++) {
         const struct native_frame *frame = vector_at(&native->frames, i);
         bool holds_run = add_runs_below(native, at, frame->end);
-        bool is_outside = has_python && at->record == runs->records.count - 1;
+        bool is_outside = has_python && at->record == runs->tail;
         if (is_outside && !native->options.plumbing)
             return is_whole;
         /* With no anchor left, nothing says which side of the remaining Python frames the next one is on. */
@@ -161,7 +161,7 @@ static bool merge(struct native *native, struct weaving *at, bool is_placed)
         if (frame->precedes_gap && (!at->run || !frame->place.is_interpreter) && !is_outside)
             add_named(native, native->gap_frame);
     }
-    return is_whole && (!has_python || at->record == runs->records.count - 1);
+    return is_whole && (!has_python || at->record == runs->tail);
 }
 
 static struct stack_copy stack_of(const struct native_record *record, struct bytes bytes)
@@ -178,8 +178,7 @@ static struct stack_copy stack_of(const struct native_record *record, struct byt
 
 static void add_kernel(struct native *native, const struct native_record *record)
 {
-    kernel_frames_name(native->kernel, record->kernel_frames,
-                       MIN(record->kernel_count, NATIVE_MAX_KERNEL_FRAMES), &native->kernel_ids);
+    kernel_frames_name(native->kernel, record, &native->kernel_ids);
     for (size_t i = 0; i < native->kernel_ids.count; i++)
         add_named(native, *(const uint32_t *)vector_at(&native->kernel_ids, i));
 }
@@ -190,7 +189,7 @@ static struct woven_sample finish(struct native *native, const struct weaving *a
     if (records->count)
         buffer_add(&native->woven, vector_at(records, at->record),
                    (records->count - at->record) * records->item_size);
-    else if (last_record(native))
+    else if (last_record(native) && frame_kind_of(last_record(native)) == FRAME_NATIVE)
         buffer_add(&native->woven, &(struct frame_record){.value = FRAME_SEGMENT_END << FRAME_KIND_SHIFT},
                    sizeof(struct frame_record));
     struct sample_record *sample = (struct sample_record *)native->woven.data;
@@ -199,21 +198,32 @@ static struct woven_sample finish(struct native *native, const struct weaving *a
     return (struct woven_sample){sample, native->woven.size, !is_whole};
 }
 
+/* In gil-wait mode, the frames up to the holder's. The native record is the holder's alone. */
+static struct bytes waiting_part(struct bytes frames)
+{
+    for (size_t at = 0; at < frames.size; at += sizeof(struct frame_record))
+        if (frame_kind_of((const void *)(frames.data + at)) == FRAME_GIL_HOLDER)
+            return bytes_of(frames.data, at + sizeof(struct frame_record));
+    return bytes_of(frames.data, 0);
+}
+
 struct woven_sample native_weave(struct native *native, struct process *process,
                                  const struct python_runtime *runtime, const struct sample_record *sample,
                                  size_t size)
 {
     static const struct native_record empty;
-    struct bytes frames = stack_frames_of(sample, size);
+    struct bytes frames = bytes_of(sample + 1, stack_frames_of(sample, size).size);
     struct cursor rest = cursor_at(bytes_of(sample, size), sizeof(*sample) + frames.size);
     const struct native_record *record = (const void *)cursor_take(&rest, sizeof(*record)).data;
     if (rest.failed)
         record = &empty;
     struct stack_copy stack = stack_of(record, cursor_take(&rest, record->stack_size));
+    struct bytes waiter = waiting_part(frames);
+    frames = bytes_of(frames.data + waiter.size, frames.size - waiter.size);
     python_runs_split(&native->runs, frames, &runtime->layout, &stack, record->flags & NATIVE_STACK_CUT);
 
     buffer_clear(&native->woven);
-    buffer_add(&native->woven, sample, sizeof(*sample));
+    buffer_add(&native->woven, sample, sizeof(*sample) + waiter.size);
     if (native->kernel)
         add_kernel(native, record);
     struct weaving at = {0};

@@ -5,7 +5,8 @@
 
 struct python_runs python_runs_make(void)
 {
-    return (struct python_runs){VECTOR_OF(struct frame_record), VECTOR_OF(size_t), VECTOR_OF(uint64_t), true};
+    return (struct python_runs){
+        .records = VECTOR_OF(struct frame_record), .ends = VECTOR_OF(size_t), .anchors = VECTOR_OF(uint64_t)};
 }
 
 void python_runs_free(struct python_runs *runs)
@@ -63,12 +64,12 @@ static void add_segment(struct python_runs *runs, const struct stack_segment *se
         if (is_mark && layout->frame.root_is_entry)
             add_anchor(runs, frame->address);
     }
-    bool ends_with_run =
-        runs->ends.count && *(size_t *)vector_at(&runs->ends, runs->ends.count - 1) == runs->records.count;
-    for (size_t i = 0; i <= segment->task_count; i++) /* a running task, and the segment's end */
-        *(struct frame_record *)vector_push(&runs->records) = segment->frames[segment->count + i];
-    if (ends_with_run)
-        *(size_t *)vector_at(&runs->ends, runs->ends.count - 1) = runs->records.count;
+    runs->tail = runs->records.count;
+    for (size_t i = 0; i <= segment->task_count; i++) /* the segment's end follows its task */
+        *(struct frame_record *)vector_push(&runs->records) = segment->task[i];
+    size_t *last_end = runs->ends.count ? vector_at(&runs->ends, runs->ends.count - 1) : NULL;
+    if (last_end && *last_end == runs->tail)
+        *last_end = runs->records.count;
     runs->has_root &= !(segment->flags & (SEGMENT_TRUNCATED | SEGMENT_BROKEN));
 }
 
@@ -82,7 +83,7 @@ void python_runs_split(struct python_runs *runs, struct bytes frames, const stru
 {
     struct stack_segment segments[STACK_MAX_SEGMENTS];
     size_t count = stack_split(frames, segments);
-    runs->records.count = runs->ends.count = runs->anchors.count = 0;
+    runs->records.count = runs->ends.count = runs->anchors.count = runs->tail = 0;
     runs->has_root = true;
     for (size_t i = 0; i < count; i++) {
         add_segment(runs, &segments[i], layout);

@@ -13,10 +13,11 @@
 #include "python/stack.h"
 
 struct python_runs {
-    struct vector records; /* struct frame_record: frames and segment ends, innermost first */
+    struct vector records; /* struct frame_record: all but the FRAME_RUN_END ones, innermost first */
     struct vector ends;    /* size_t: for each run, the index in `records` just past it */
     struct vector anchors; /* uint64_t: for as many runs as have one */
-    bool has_root;         /* no Python frame is missing */
+    size_t tail;   /* where in `records` the outermost frame is followed by its segment's other records */
+    bool has_root; /* no Python frame is missing */
 };
 
 struct python_runs python_runs_make(void);

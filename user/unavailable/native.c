@@ -37,10 +37,10 @@ uint32_t native_add_frame(const struct native *native, const struct frame_record
     return profile_add_marker(profile, "[unknown native]");
 }
 
-void native_capture(struct process *process, uint64_t tid, const struct sample_record *sample, size_t size,
-                    struct buffer *out)
+void native_capture(const struct native_options *options, struct process *process,
+                    const struct sample_record *sample, size_t size, struct buffer *out)
 {
-    (void)process, (void)tid;
+    (void)options, (void)process;
     buffer_clear(out);
     buffer_add(out, sample, size);
 }

@@ -64,6 +64,11 @@ def in_thread():
     thread.join()
 
 
+def contended():
+    threading.Thread(target=repeat, args=(nested,)).start()
+    repeat(nested)
+
+
 def pool():
     library.start_pool_thread()
     os.read(0, 1)

@@ -19,7 +19,10 @@ def query():
 
     database = sqlite3.connect(":memory:")
     database.create_function("weigh", 1, weigh)
-    text = "with recursive n(i) as (select 1 union all select i + 1 from n limit 5000) select sum(weigh(i)) from n"
+    text = """
+        with recursive n(i) as (select 1 union all select i + 1 from n limit 5000)
+        select sum(weigh(i)) from n
+    """
     return lambda: database.execute(text).fetchall()
 
 

@@ -19,7 +19,7 @@ struct stack_reader {
     struct known_calls calls;
     struct vector states;          /* struct walker_state */
     struct vector frame_addresses; /* uint64_t */
-    bool wants_native;
+    struct native_options native;
     struct buffer with_native;
 
     uint64_t described[REMEMBERED_CODES]; /* the addresses of recent code objects */
@@ -76,10 +76,11 @@ void stack_reader_destroy(struct stack_reader *reader)
     free(reader);
 }
 
-void stack_reader_want_native(struct stack_reader *reader)
+void stack_reader_want_native(struct stack_reader *reader, bool user, bool kernel)
 {
-    reader->wants_native = true;
-    walker_want_runs(reader->walker);
+    reader->native = (struct native_options){.user = user, .kernel = kernel};
+    if (user)
+        walker_want_runs(reader->walker);
 }
 
 void stack_reader_select(struct stack_reader *reader, struct process *process,
@@ -157,8 +158,8 @@ enum walk_result stack_reader_read(struct stack_reader *reader, struct python_th
             (result == WALK_DONE && is_flawless(reading->sample) && !may_name_newer_code(reader)))
             break;
     }
-    if (result == WALK_DONE && reader->wants_native) {
-        native_capture(reader->process, thread->identity.tid, reading->sample, reading->size,
+    if (result == WALK_DONE && (reader->native.user || reader->native.kernel)) {
+        native_capture(&reader->native, reader->process, reading->sample, reading->size,
                        &reader->with_native);
         reading->sample = (struct sample_record *)reader->with_native.data;
         reading->size = reader->with_native.size;

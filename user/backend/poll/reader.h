@@ -13,8 +13,8 @@ struct stack_reader;
 struct stack_reader *stack_reader_create(struct code_sink sink, bool wants_exceptions);
 void stack_reader_destroy(struct stack_reader *reader);
 
-/* From now on, samples have SAMPLE_HAS_NATIVE. */
-void stack_reader_want_native(struct stack_reader *reader);
+/* From now on, samples have SAMPLE_HAS_NATIVE, unless neither kind of frame is wanted. */
+void stack_reader_want_native(struct stack_reader *reader, bool user, bool kernel);
 
 /* As walker_select. The process and the runtime must last until the next call. */
 void stack_reader_select(struct stack_reader *reader, struct process *process,

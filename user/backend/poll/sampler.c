@@ -199,8 +199,7 @@ struct sampler *poll_sampler_create(const struct sampler_options *options, struc
     poll->sampling = (struct sampling){.options = *options, .sink = sink, .period_ns = poll->clock.period_ns};
     poll->sampling.reader = stack_reader_create((struct code_sink){deliver_code, &poll->sampling.sink},
                                                 options->mode == MODE_EXCEPTION);
-    if (options->native)
-        stack_reader_want_native(poll->sampling.reader);
+    stack_reader_want_native(poll->sampling.reader, options->native, false);
     watchlist_init(&poll->watchlist, &poll->sampling);
     return &poll->base;
 }
