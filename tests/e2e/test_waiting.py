@@ -49,6 +49,7 @@ def test_threads_that_never_wake_count_for_the_whole_time(python, backend):
     assert 0.98 * RATE <= min(sleepers.values()) <= max(sleepers.values()) <= (seconds + 0.05) * RATE
 
 
+@pytest.mark.kernel
 @each_version()
 def test_blocked_threads_have_their_stacks_on_every_version(python):
     profile, _ = profile_of(python, "mix.py", 1, 0, 0.05, 1, mode="wall", backend="bpf")
@@ -82,7 +83,7 @@ def waiter_and_holder(stack):
 
 
 @each_version(since="3.7")
-@pytest.mark.parametrize("holder", ["hog", "stuck"])
+@pytest.mark.parametrize("holder", ["hog", pytest.param("stuck", marks=pytest.mark.kernel)])
 def test_gil_wait_blames_the_holder(python, holder):
     profile, due = profile_of(python, "contention.py", holder, mode="gil-wait", backend="bpf")
     if python.free_threaded:
