@@ -37,6 +37,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     if (!parent)
         return 0;
     struct watched_process process = *parent;
+    process.code_pages = 0; /* a look at the parent may still be owed, and will not cover the child */
     struct process_record record = {{RECORD_FORK, pid_of(child)}, parent->incarnation, parent_pid};
     begin_incarnation(&process, &record);
     return 0;
