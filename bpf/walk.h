@@ -15,6 +15,8 @@ WALK_INLINE void walk_begin(struct walk *walk)
     walk->sample.frame_count = 0;
     walk->native_size = 0;
     walk->result = WALK_NO_FRAMES;
+    walk->runs_used = 0;
+    walk->failed_descriptions = 0;
 }
 
 WALK_INLINE bool read_state(struct walk *walk, uint64_t state)
@@ -106,13 +108,23 @@ WALK_FUNCTION int examine_state(walk_ref ref)
     return SEGMENT_CURRENT;
 }
 
-WALK_INLINE void end_segment(struct walk *walk)
+/* Once cframes are gone (3.13), each interpreter numbers its code objects from the start. A new one can then
+ * repeat a dead one's addresses, versions and counter all at once. */
+WALK_INLINE void note_interpreter(struct walk *walk)
 {
-    uint32_t id_offset = walk->target.layout.interpreter.id;
+    const struct python_layout *layout = &walk->target.layout;
     uint32_t id = 0;
     if (walk->has_subinterpreters)
-        id = is_present(id_offset) ? read_u32(walk, STATE_U64(walk, interpreter) + id_offset)
-                                   : walk->next_interpreter != 0;
+        id = is_present(layout->interpreter.id)
+                 ? read_u32(walk, STATE_U64(walk, interpreter) + layout->interpreter.id)
+                 : walk->next_interpreter != 0;
+    walk->interpreter_id = id;
+    walk->versions_repeat = id && !is_present(layout->thread.cframe);
+}
+
+WALK_INLINE void end_segment(struct walk *walk)
+{
+    uint32_t id = walk->interpreter_id;
     uint64_t index = opaque(walk->sample.frame_count);
     if (index >= SAMPLE_MAX_FRAMES)
         return;
@@ -140,11 +152,12 @@ WALK_INLINE uint64_t frame_of_calling_cframe(struct walk *walk)
 WALK_FUNCTION int walk_state(walk_ref ref)
 {
     struct walk *walk = walk_of(ref);
-    uint64_t frame = walk ? running_frame(walk) : 0;
+    uint64_t frame = walk && walk->runs_used < RUNS_PER_SAMPLE ? running_frame(walk) : 0;
     if (!walk || !frame)
         return false;
     uint32_t first = walk->sample.frame_count;
     walk->segment_flags = examine_state(ref);
+    note_interpreter(walk);
     begin_code_epoch(walk, STATE_U64(walk, interpreter));
     begin_task(ref, walk);
     walk_chain(ref, frame);

@@ -11,6 +11,10 @@
 
 /* No real name or line table is longer. */
 #define LONGEST_OBJECT (1 << 26)
+/* Past this many in one sample, the rest are left to userspace: each try can copy 24 KB. */
+#define MOST_FAILED_DESCRIPTIONS 32
+/* Set in an identity that rests on contents, so that userspace can check it in the same way. */
+#define IDENTITY_BY_CONTENTS 1U
 
 struct object_data {
     uint64_t address;
@@ -94,15 +98,13 @@ WALK_INLINE uint32_t identify_code(walk_ref ref, struct walk *walk, uint64_t cod
     const struct code_layout *layout = &walk->target.layout.code;
     if (!walk_read(walk, walk->code_bytes, at_most(layout->read_size, LAYOUT_MAX_CODE_READ), code))
         return 0;
-    uint64_t unique = is_present(layout->version) ? CODE_U32(walk, version) : 0;
-    if (!unique)
-        unique = digest_contents(ref, walk);
+    uint64_t version = is_present(layout->version) && !walk->versions_repeat ? CODE_U32(walk, version) : 0;
+    uint64_t unique = version ? version : digest_contents(ref, walk);
     if (!unique)
         return 0;
-    /* Versions repeat between interpreters, so the rest is mixed in for them too. */
     uint64_t rest = mix(mix(CODE_U64(walk, name), CODE_U32(walk, first_line)), CODE_U64(walk, linetable));
-    uint32_t identity = mix(rest, unique) >> 32;
-    return identity ? identity : 1;
+    uint32_t identity = mix(rest, unique) >> 32 & ~IDENTITY_BY_CONTENTS;
+    return version ? identity | 2 : identity | IDENTITY_BY_CONTENTS;
 }
 
 /* Appends one part at `used` in `code_parts`. False if the object is not to be had. */
@@ -168,8 +170,11 @@ WALK_FUNCTION uint64_t check_code(walk_ref ref, uint64_t code)
         return identity;
     uint64_t described = mix(mix(walk->target.code_salt, code), identity);
     if (slot->described != described) {
-        if (!describe_code(ref, walk, code, identity))
+        if (walk->failed_descriptions >= MOST_FAILED_DESCRIPTIONS ||
+            !describe_code(ref, walk, code, identity)) {
+            walk->failed_descriptions++;
             return identity;
+        }
         slot->described = described;
     }
     slot->checked = checked_tag(walk, code) << 32 | identity;
@@ -194,7 +199,7 @@ WALK_INLINE void begin_code_epoch(struct walk *walk, uint64_t interpreter)
     bool is_counted = address && walk_read(walk, &walk->word, sizeof(uint32_t), address) &&
                       (walk->word || (is_member && !layout->code_counter_saturates));
     uint64_t count = is_counted ? walk->word : ~walk->sample.time_ns;
-    walk->code_epoch = mix(mix(walk->target.code_salt, interpreter), count);
+    walk->code_epoch = mix(mix(walk->target.code_salt + walk->interpreter_id, interpreter), count);
     walk->last_filename = 0;
     walk->last_filename_digest = 0;
 }

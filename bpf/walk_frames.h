@@ -7,10 +7,10 @@
 #define FRAME_U32(bytes, offset) FIELD_U32(bytes, LAYOUT_MAX_FRAME_READ, offset)
 #define FRAME_U8(bytes, offset) FIELD_U8(bytes, LAYOUT_MAX_FRAME_READ, offset)
 
-/* Their product bounds a chain, entry frames included. Loops are nested because the verifier goes through
- * every iteration of a loop, but through a function only once. */
+/* Their product bounds all the chains of a sample together, entry frames included. Loops are nested because
+ * the verifier goes through every iteration of a loop, but through a function only once. */
 #define FRAMES_PER_RUN 32
-#define RUNS_PER_CHAIN 640
+#define RUNS_PER_SAMPLE 640
 
 /* An empty data stack's top: past the header of its page-aligned first chunk, and one spare slot. */
 #define EMPTY_DATA_STACK_TOP 32
@@ -129,8 +129,9 @@ _Static_assert((int)FRAME_GENERATOR_CODE == (int)FRAME_OWNER_GENERATOR && FRAME_
 WALK_FUNCTION int visit_run_of_frames(walk_ref ref)
 {
     struct walk *walk = walk_of(ref);
-    if (!walk)
+    if (!walk || walk->runs_used >= RUNS_PER_SAMPLE)
         return false;
+    walk->runs_used++;
     for (int i = 0; i < FRAMES_PER_RUN; i++)
         if (!visit_frame(ref, walk))
             return false;
@@ -169,7 +170,7 @@ WALK_FUNCTION int walk_chain(walk_ref ref, uint64_t frame)
     walk->window_frames_end = 0;
     walk->stack_frame = is_present(layout->datastack_top) ? STATE_U64(walk, datastack_top) : 0;
     walk->entry = is_present(layout->cframe) ? STATE_U64(walk, cframe) : 0;
-    for (int i = 0; i < RUNS_PER_CHAIN; i++)
+    for (int i = 0; i < RUNS_PER_SAMPLE; i++)
         if (!visit_run_of_frames(ref))
             break;
     if (!walk->is_chain_over)

@@ -62,6 +62,13 @@ struct walk {
     uint64_t code_epoch;  /* changes whenever a code object's address may have been reused */
     uint32_t last_owner;
     uint32_t segment_flags;
+    uint32_t interpreter_id;
+    uint32_t versions_repeat; /* so code objects must be told apart by their contents */
+
+    /* What this sample has spent. The walk runs in an interrupt, whatever the target has made of its lists.
+     */
+    uint32_t runs_used;
+    uint32_t failed_descriptions;
 
     /* A copy of part of the data stack, where frames lie back to back. */
     uint64_t window_start;

@@ -126,9 +126,10 @@ enum walk_result walker_walk(struct walker *walker, const struct walker_state *s
     return walk_outcome(walk);
 }
 
-bool walker_describe_code(struct walker *walker, uint64_t address)
+bool walker_describe_code(struct walker *walker, uint64_t address, uint32_t sampled_identity)
 {
     struct walk *walk = &walker->walk;
+    walk->versions_repeat = sampled_identity & IDENTITY_BY_CONTENTS;
     walk->last_filename = 0;
     walk->last_filename_digest = 0;
     uint32_t identity = identify_code(walk, walk, address);
@@ -139,6 +140,7 @@ void walker_begin_frames(struct walker *walker)
 {
     walker->walk.code_epoch = mix(walker->walk.target.code_salt, ++walker->walk_count);
     walker->walk.last_filename = 0;
+    walker->walk.versions_repeat = false;
 }
 
 bool walker_read_frame(struct walker *walker, uint64_t address, struct frame_record *record)

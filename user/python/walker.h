@@ -48,8 +48,9 @@ void walker_list_states(struct walker *walker, struct vector *states);
 enum walk_result walker_walk(struct walker *walker, const struct walker_state *states, size_t count,
                              struct sample_record **sample, size_t *size);
 
-/* Describes the code object at this address, whether or not it is new. */
-bool walker_describe_code(struct walker *walker, uint64_t address);
+/* Describes the code object at this address, whether or not it is new. `sampled_identity` is the one that a
+ * sample gave it, or 0. The description has the same, unless the object is another by now. */
+bool walker_describe_code(struct walker *walker, uint64_t address, uint32_t sampled_identity);
 
 /* For frames that no thread is running. Code is checked once after each walker_begin_frames, and described by
  * the time that walker_read_frame returns. That is false for an entry frame or an unreadable one. */

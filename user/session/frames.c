@@ -63,7 +63,7 @@ static const struct code *read_code(struct frame_namer *namer, struct target *ta
         return NULL;
     namer->target = target;
     walker_select(namer->walker, target->runtime, (struct record_header){0}, 0);
-    if (!walker_describe_code(namer->walker, raw.address))
+    if (!walker_describe_code(namer->walker, raw.address, raw.identity))
         return NULL;
     if (!raw.identity)
         raw.identity = namer->read_identity;
