@@ -24,7 +24,3 @@ install: $(PROGRAM) ## Install under PREFIX (/usr/local), within DESTDIR if that
 	$(Q)$(call install_output,completions bash,$(DATADIR)/bash-completion/completions/pyebpf)
 	$(Q)$(call install_output,completions zsh,$(DATADIR)/zsh/site-functions/_pyebpf)
 	$(Q)$(call install_output,completions fish,$(DATADIR)/fish/vendor_completions.d/pyebpf.fish)
-	$(Q)$(call install_output,--man,$(DATADIR)/man/man1/pyebpf.1)
-	$(Q)$(call install_output,completions bash,$(DATADIR)/bash-completion/completions/pyebpf)
-	$(Q)$(call install_output,completions zsh,$(DATADIR)/zsh/site-functions/_pyebpf)
-	$(Q)$(call install_output,completions fish,$(DATADIR)/fish/vendor_completions.d/pyebpf.fish)
