@@ -31,6 +31,7 @@ from harness import (
     run,
     sample,
     start,
+    tool,
     wait_until,
 )
 
@@ -114,6 +115,23 @@ def public_pyebpf():
 def test_an_ordinary_user_profiles_what_they_launch(public_pyebpf):
     command = ("record", "-r", 500, "-f", "raw", "-o", "-", "--", sys.executable, "-c", BUSY.format("work"))
     assert "work" in parse_raw(run(public_pyebpf, *command, cwd="/", **NOBODY).stdout).names
+
+
+def is_sampling(pid):
+    """It sleeps between samples, and hardly ever before them."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("\nvoluntary_ctxt_switches:")[2].split()[0]) > 100
+
+
+def test_cap_sys_ptrace_alone_follows_another_users_exec():
+    need_root()
+    source = "print('ready', flush=True); input()\n" + busy_then_exec("before", "after")
+    with start(sys.executable, "-c", source, cwd="/", **NOBODY) as target:
+        bounded = (tool("setpriv"), "--bounding-set=-all,+sys_ptrace", PYEBPF, "record", "--backend", "user")
+        with Process(*bounded, "-p", target.pid, "-r", 500, "-f", "raw", "-o", "-") as profiler:
+            wait_until(lambda: is_sampling(profiler.pid))
+            target.send()
+            assert {"before", "after"} <= parse_raw(profiler.finish().stdout).names
 
 
 def test_an_ordinary_user_is_told_how_to_read_another_users_process(public_pyebpf, python):

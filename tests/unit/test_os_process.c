@@ -242,10 +242,10 @@ TEST(mappings_add_up_to_modules)
 TEST(a_name_cannot_pass_for_the_rest_of_stat)
 {
     struct procfs_stat stat;
-    assert_true(
-        procfs_parse_stat("9 (a) Z 1 (b) S 4 9 9 0 -1 4194304 1 0 0 0 30 12 0 0 20 0 3 0 777 1", &stat));
+    assert_true(procfs_parse_stat(
+        "9 (a) Z 1 (b) S 4 9 9 0 -1 4194304 1 0 0 0 30 12 0 0 20 0 3 0 777 1 1 1 64 65 66", &stat));
     assert_true(stat.state == 'S' && stat.parent_pid == 4 && stat.cpu_ticks == 42);
-    assert_true(stat.thread_count == 3 && stat.start_ticks == 777);
+    assert_true(stat.thread_count == 3 && stat.start_ticks == 777 && stat.stack_start == 66);
     assert_false(procfs_parse_stat("9 (a) S 4 9", &stat));
 }
 

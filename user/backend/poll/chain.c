@@ -13,18 +13,14 @@ struct top {
     uint64_t frame;
 };
 
-static struct top top_of_cframe(const struct chain_checker *checker, uint64_t cframe)
-{
-    return (struct top){
-        cframe, snapshot_read_word(checker->snapshot, cframe + checker->layout->cframe.current_frame)};
-}
-
 static struct top read_top(const struct chain_checker *checker, uint64_t state)
 {
     const struct thread_layout *layout = &checker->layout->thread;
     if (layout->frame != LAYOUT_ABSENT)
         return (struct top){.frame = snapshot_read_word(checker->snapshot, state + layout->frame)};
-    return top_of_cframe(checker, snapshot_read_word(checker->snapshot, state + layout->cframe));
+    uint64_t cframe = snapshot_read_word(checker->snapshot, state + layout->cframe);
+    return (struct top){
+        cframe, snapshot_read_word(checker->snapshot, cframe + checker->layout->cframe.current_frame)};
 }
 
 static void replace_top(const struct chain_checker *checker, uint64_t state, struct top top)
@@ -55,20 +51,6 @@ static bool is_running(const struct chain_checker *checker, const struct chain *
            *slot_of_call(checker, chain->top_call) == chain->top_call;
 }
 
-/* 3.11 and 3.12 make a cframe current before they fill it in. A thread that stands there has not left the
- * last. */
-static void accept_still(const struct chain_checker *checker, uint64_t state, struct top top,
-                         const struct chain *chain)
-{
-    if (!top.cframe || (chain->is_whole && chain->first_live))
-        return;
-    struct top outer = top_of_cframe(
-        checker, snapshot_read_word(checker->snapshot, top.cframe + checker->layout->cframe.previous));
-    struct chain outer_chain = chain_follow(checker, outer.frame);
-    if (outer_chain.is_whole && outer_chain.first_live == outer.frame)
-        replace_top(checker, state, outer);
-}
-
 /* What is left of an entry frame on the C stack can pass for a root, so a new one has to be seen twice. */
 static bool has_known_root(const struct chain *chain, uint64_t *root, uint64_t *candidate)
 {
@@ -76,6 +58,12 @@ static bool has_known_root(const struct chain *chain, uint64_t *root, uint64_t *
         *root = chain->root;
     *candidate = chain->root;
     return chain->root == *root;
+}
+
+/* From 3.15 a state that runs nothing still has a sentinel. */
+static bool is_empty(const struct chain *chain, uint64_t top)
+{
+    return !top || (chain->is_whole && chain->length == 1 && !chain->first_live);
 }
 
 static bool settle(const struct chain_checker *checker, uint64_t state, uint64_t *root)
@@ -86,13 +74,13 @@ static bool settle(const struct chain_checker *checker, uint64_t state, uint64_t
     bool is_still = true;
     for (size_t taken = 1;; taken++) {
         struct chain chain = chain_follow(checker, wanted.frame);
+        if (taken == 1 && is_empty(&chain, wanted.frame))
+            return true;
         is_still &= read_top(checker, state).frame == wanted.frame &&
                     (taken == 1 || chain.fingerprint == fingerprint);
         fingerprint = chain.fingerprint;
-        if (is_still && taken == SNAPSHOTS_TO_BE_STILL) {
-            accept_still(checker, state, wanted, &chain);
+        if (is_still && taken == SNAPSHOTS_TO_BE_STILL)
             return true;
-        }
 
         /* What a later read brings is younger than the rest. */
         bool is_last = taken == MAX_SNAPSHOTS;

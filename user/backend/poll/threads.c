@@ -1,6 +1,7 @@
 #include "backend/poll/threads.h"
 
 #include "base/map.h"
+#include "python/stack.h"
 
 #define MAX_WATCHED_HEADS 32
 
@@ -54,6 +55,9 @@ static struct vector group_by_thread(const struct vector *states, struct map *in
         const struct walker_state *state = vector_at(states, i);
         struct python_thread *thread =
             vector_at(&threads, *(size_t *)map_find(index_by_id, &state->thread_id));
+        /* A list that loops would otherwise give one thread thousands. */
+        if (thread->states.count == STACK_MAX_SEGMENTS)
+            thread->states.count--;
         *(struct walker_state *)vector_push(&thread->states) = *state;
     }
     return threads;

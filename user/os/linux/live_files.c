@@ -50,9 +50,12 @@ static bool maps_read(struct live_process *live, struct maps *maps, struct error
 bool live_list_modules(struct process *process, struct vector *modules, struct error *error)
 {
     struct maps maps = {0};
-    uint64_t entry_address = live_auxv_value(live_of(process), AT_ENTRY);
+    struct procfs_stat stat = {0};
+    procfs_read_stat(process->pid, live_of(process)->task, &stat);
+    uint64_t main_address =
+        stat.code_start > 1 ? stat.code_start : live_auxv_value(live_of(process), AT_ENTRY);
     bool was_read = maps_read(live_of(process), &maps, error);
-    mappings_to_modules(&maps.mappings, entry_address, modules);
+    mappings_to_modules(&maps.mappings, main_address, modules);
     maps_free(&maps);
     return was_read;
 }

@@ -117,6 +117,14 @@ bool live_probe_memory(struct live_process *live)
     return live->uses_mem_file;
 }
 
+static bool can_open_auxv(const struct live_process *live)
+{
+    int fd = procfs_open(live->task, "auxv", O_RDONLY);
+    bool is_allowed = fd >= 0 || errno != EACCES;
+    descriptor_close(&fd);
+    return is_allowed;
+}
+
 /* At each exec the kernel leaves random bytes on the new stack, and says where in the auxiliary vector. */
 uint64_t live_program_stamp(struct process *process)
 {
@@ -126,7 +134,13 @@ uint64_t live_program_stamp(struct process *process)
         random == live->stamp)
         return random;
     live->stamp_address = live_auxv_value(live, AT_RANDOM);
-    if (!live->stamp_address || !live_read(process, live->stamp_address, &live->stamp, sizeof(live->stamp)))
-        live->stamp = 0;
-    return live->stamp;
+    if (live->stamp_address && live_read(process, live->stamp_address, &live->stamp, sizeof(live->stamp)))
+        return live->stamp;
+    live->stamp = 0;
+    /* CAP_SYS_PTRACE alone does not open another user's vector. The stack's place is random too, as a rule.
+     */
+    struct procfs_stat stat;
+    bool is_hidden =
+        !live->stamp_address && procfs_read_stat(process->pid, live->task, &stat) && live_is_same(live);
+    return is_hidden && !can_open_auxv(live) ? stat.stack_start : 0;
 }

@@ -22,6 +22,8 @@ enum stat_field {
     STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
+    STAT_CODE_START = 26,
+    STAT_STACK_START = 28,
 };
 
 int procfs_open(uint32_t id, const char *name, int flags)
@@ -83,9 +85,9 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
     const char *name_end = strrchr(text, ')');
     if (!name_end || name_end[1] != ' ' || !name_end[2])
         return false;
-    uint64_t fields[STAT_START_TIME + 1];
+    uint64_t fields[STAT_STACK_START + 1];
     const char *at = name_end + 3;
-    for (int i = STAT_PARENT; i <= STAT_START_TIME; i++) {
+    for (int i = STAT_PARENT; i <= STAT_STACK_START; i++) {
         char *end;
         fields[i] = strtoull(at, &end, 10);
         if (end == at)
@@ -100,6 +102,8 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
         .cpu_ticks = fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME],
         .thread_count = fields[STAT_THREADS],
         .start_ticks = fields[STAT_START_TIME],
+        .code_start = fields[STAT_CODE_START],
+        .stack_start = fields[STAT_STACK_START],
     };
     return true;
 }

@@ -24,6 +24,9 @@ struct procfs_stat {
     uint64_t cpu_ticks;
     uint64_t thread_count;
     uint64_t start_ticks;
+    /* Addresses; 0 or 1 without the right to read the process. */
+    uint64_t code_start;
+    uint64_t stack_start;
 };
 bool procfs_parse_stat(const char *text, struct procfs_stat *stat);
 /* Of one thread, which unlike that of a process takes no longer to read when there are many. */
