@@ -84,8 +84,8 @@ def waiter_and_holder(stack):
 
 @each_version(since="3.7")
 @pytest.mark.parametrize("holder", ["hog", pytest.param("stuck", marks=pytest.mark.kernel)])
-def test_gil_wait_blames_the_holder(python, holder):
-    profile, due = profile_of(python, "contention.py", holder, mode="gil-wait", backend="bpf")
+def test_gil_wait_blames_the_holder(python, holder, backend):
+    profile, due = profile_of(python, "contention.py", holder, mode="gil-wait", backend=backend)
     if python.free_threaded:
         assert not profile
         return

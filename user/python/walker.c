@@ -79,6 +79,12 @@ void walker_want_runs(struct walker *walker)
     walker->walk.wanted_flags |= SAMPLE_HAS_NATIVE;
 }
 
+void walker_want_gil_waits(struct walker *walker, uint64_t wait_address)
+{
+    walker->walk.wanted_flags |= SAMPLE_WAITS_FOR_GIL;
+    walker->walk.futex = wait_address;
+}
+
 static uint64_t state_native_thread_id(const struct walk *walk)
 {
     const struct thread_layout *layout = &walk->target.layout.thread;

@@ -37,6 +37,8 @@ void walker_select(struct walker *walker, const struct python_runtime *runtime, 
                    uint64_t code_salt);
 /* Also finds out whether each thread is handling an exception. */
 void walker_want_exceptions(struct walker *walker);
+/* Also finds the GIL that a thread holds or waits for, given the address that it is blocked on, or 0. */
+void walker_want_gil_waits(struct walker *walker, uint64_t wait_address);
 /* Also adds FRAME_RUN_END records, for a caller that will add SAMPLE_HAS_NATIVE. */
 void walker_want_runs(struct walker *walker);
 

@@ -69,7 +69,8 @@ static void add_sighting(struct survey *survey, struct python_thread *thread, en
                          uint64_t cpu_ticks)
 {
     if (survey->activity->counts_waiting || cpu_ticks > 0 || state == SIGHTED_GONE)
-        *(struct sighting *)vector_push(survey->sightings) = (struct sighting){thread, state, cpu_ticks};
+        *(struct sighting *)vector_push(survey->sightings) =
+            (struct sighting){.thread = thread, .state = state, .cpu_ticks = cpu_ticks};
 }
 
 static void look_at(struct survey *survey, struct python_thread *thread)
@@ -87,9 +88,11 @@ static void look_at(struct survey *survey, struct python_thread *thread)
         thread->has_ended = true;
         add_sighting(survey, thread, SIGHTED_GONE, 0);
     } else if (state == THREAD_RUNNING) {
-        /* One that was woken, and has yet to be given a CPU, is still in the call that blocked it. */
-        uint64_t ticks = !has_usage ? survey->ticks : has_stayed_put ? 0 : draw_cpu_ticks(survey, history);
-        add_sighting(survey, thread, SIGHTED_RUNNING, ticks);
+        if (has_stayed_put)
+            add_sighting(survey, thread, SIGHTED_WAKING, 0);
+        else
+            add_sighting(survey, thread, SIGHTED_RUNNING,
+                         has_usage ? draw_cpu_ticks(survey, history) : survey->ticks);
         history->ran_ns = survey->now_ns;
     } else if (!has_stayed_put || !history->was_idle) {
         add_sighting(survey, thread, SIGHTED_BLOCKED, 0);

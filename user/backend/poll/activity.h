@@ -5,6 +5,7 @@
 
 enum sighted_state {
     SIGHTED_RUNNING, /* on a CPU, or ready for one */
+    SIGHTED_WAKING,  /* ready for a CPU, and still in the call that blocked it */
     SIGHTED_BLOCKED,
     SIGHTED_GONE,
     SIGHTED_UNKNOWN, /* the system's thread was not found: it counts as running if it holds the GIL */
@@ -13,7 +14,8 @@ enum sighted_state {
 struct sighting {
     struct python_thread *thread;
     enum sighted_state state;
-    uint64_t cpu_ticks; /* when waiting is counted, never more than the round's ticks */
+    uint64_t cpu_ticks;    /* when waiting is counted, never more than the round's ticks */
+    uint64_t wait_address; /* left for the caller */
 };
 
 /* The first three are set by the caller, and the rest starts as zeros. */

@@ -83,6 +83,11 @@ void stack_reader_want_native(struct stack_reader *reader, bool user, bool kerne
         walker_want_runs(reader->walker);
 }
 
+void stack_reader_want_gil_waits(struct stack_reader *reader, uint64_t wait_address)
+{
+    walker_want_gil_waits(reader->walker, wait_address);
+}
+
 void stack_reader_select(struct stack_reader *reader, struct process *process,
                          const struct python_runtime *runtime, struct record_header header,
                          uint64_t code_salt)

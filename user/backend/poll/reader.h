@@ -16,6 +16,9 @@ void stack_reader_destroy(struct stack_reader *reader);
 /* From now on, samples have SAMPLE_HAS_NATIVE, unless neither kind of frame is wanted. */
 void stack_reader_want_native(struct stack_reader *reader, bool user, bool kernel);
 
+/* As walker_want_gil_waits. */
+void stack_reader_want_gil_waits(struct stack_reader *reader, uint64_t wait_address);
+
 /* As walker_select. The process and the runtime must last until the next call. */
 void stack_reader_select(struct stack_reader *reader, struct process *process,
                          const struct python_runtime *runtime, struct record_header header,

@@ -1,5 +1,7 @@
 /* The userspace backend: wakes at each tick and reads the stacks from outside. */
+#include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "backend/poll/pacing.h"
 #include "backend/poll/watchlist.h"
@@ -36,9 +38,15 @@ static void poll_destroy(struct sampler *sampler)
 static bool poll_watch(struct sampler *sampler, uint32_t pid, uint64_t *incarnation, struct error *error)
 {
     const struct watched *watched = watchlist_add(&poll_of(sampler)->watchlist, pid, error);
-    if (watched)
-        *incarnation = watched->header.incarnation;
-    return watched != NULL;
+    if (!watched)
+        return false;
+    *incarnation = watched->header.incarnation;
+    if (poll_of(sampler)->sampling.options.mode != MODE_GIL_WAIT ||
+        process_tells_wait_addresses(watched->process) || process_has_exited(watched->process))
+        return true;
+    fail(error, ERROR_PERMISSION, "cannot see what the threads of process %" PRIu32 " wait on", pid);
+    return error_remedy(error,
+                        "For --mode gil-wait, run pyebpf as the same user, or with CAP_DAC_READ_SEARCH.");
 }
 
 /* The sink may call this in the middle of a target's round, so the target is only replaced before its next.
@@ -90,6 +98,7 @@ static bool sample_round(struct poll_sampler *poll, uint64_t now_ns, struct erro
     uint64_t ticks = tick_clock_advance(&poll->clock, now_ns);
     sampling->now_ns = now_ns;
     sampling->ticks = MIN(ticks, MAX(LONGEST_ROUND_NS / sampling->period_ns, 2));
+    sampling->skipped_ticks = ticks - sampling->ticks;
     sampling->tick = poll->clock.tick;
 
     for (size_t i = 0; i < poll->watchlist.entries.count; i++) {
@@ -164,6 +173,20 @@ static const struct sampler_ops poll_ops = {
     .take_losses = poll_take_losses,
 };
 
+static bool check_wait_addresses(struct error *error)
+{
+    struct process *self = process_open((uint32_t)getpid(), error);
+    if (!self)
+        return false;
+    bool are_told = process_tells_wait_addresses(self);
+    process_close(self);
+    if (are_told)
+        return true;
+    fail(error, ERROR_UNSUPPORTED,
+         "--mode gil-wait cannot work here: the system does not tell what a thread waits on");
+    return error_remedy(error, "Compare --mode gil with --mode wall instead.");
+}
+
 static bool check_options(const struct sampler_options *options, struct error *error)
 {
     if (options->kernel) {
@@ -177,9 +200,7 @@ static bool check_options(const struct sampler_options *options, struct error *e
         return error_remedy(
             error, "Run pyebpf doctor to see what BPF takes, add --blocking, or leave out --native.");
     }
-    if (options->mode == MODE_GIL_WAIT)
-        return fail(error, ERROR_UNSUPPORTED, "--mode gil-wait needs the BPF backend");
-    return true;
+    return options->mode != MODE_GIL_WAIT || check_wait_addresses(error);
 }
 
 static void deliver_code(void *context, const struct code_record *record, size_t size)

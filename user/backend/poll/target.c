@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backend/poll/activity.h"
+#include "backend/poll/gil_wait.h"
 #include "backend/poll/pacing.h"
 #include "base/alloc.h"
 
@@ -30,6 +31,7 @@ struct target {
 
     struct activity activity;
     struct vector sightings; /* struct sighting */
+    struct buffer gil_wait_sample;
 };
 
 struct target *target_create(struct sampling *sampling, struct process *process, struct record_header header,
@@ -46,7 +48,8 @@ struct target *target_create(struct sampling *sampling, struct process *process,
         .table = thread_table_make(),
         .activity = {.process = process,
                      .period_ns = sampling->period_ns,
-                     .counts_waiting = sampling->options.mode == MODE_WALL},
+                     .counts_waiting =
+                         sampling->options.mode == MODE_WALL || sampling->options.mode == MODE_GIL_WAIT},
         .sightings = VECTOR_OF(struct sighting),
     };
     return target;
@@ -58,6 +61,7 @@ void target_destroy(struct target *target)
         return;
     thread_table_free(&target->table);
     vector_free(&target->sightings);
+    buffer_free(&target->gil_wait_sample);
     free(target);
 }
 
@@ -83,10 +87,11 @@ static void count_blocked_until(const struct target *target, struct python_threa
 {
     const struct sampling *sampling = target->sampling;
     struct thread_history *history = &thread->history;
-    if (history->blocked_sample.size > 0 && tick > history->counted_tick) {
-        struct sample_record *sample = (void *)history->blocked_sample.data;
+    if (sampling->options.mode == MODE_WALL && history->kept_sample.size > 0 &&
+        tick > history->counted_tick) {
+        struct sample_record *sample = (void *)history->kept_sample.data;
         sample->time_ns = sampling->now_ns - (sampling->tick - tick) * sampling->period_ns;
-        deliver(target, sample, history->blocked_sample.size, tick - history->counted_tick, SAMPLE_BLOCKED);
+        deliver(target, sample, history->kept_sample.size, tick - history->counted_tick, SAMPLE_BLOCKED);
         history->counted_tick = tick;
     }
 }
@@ -95,7 +100,7 @@ static void end_blocked_spell(void *context, struct python_thread *thread)
 {
     const struct target *target = context;
     count_blocked_until(target, thread, target->sampling->tick - target->sampling->ticks);
-    buffer_clear(&thread->history.blocked_sample);
+    buffer_clear(&thread->history.kept_sample);
 }
 
 void target_flush(struct target *target)
@@ -141,37 +146,78 @@ static bool is_wanted(enum profile_mode mode, uint32_t flags)
 
 static void count_loss(struct target *target, enum walk_result result, uint64_t ticks)
 {
-    if ((result == WALK_TORN || result == WALK_UNREADABLE) && !process_has_exited(target->process))
+    if (!process_has_exited(target->process))
         target->sampling->losses[result == WALK_TORN ? LOSS_TORN : LOSS_UNREADABLE] += ticks;
 }
 
-static void sample_thread(struct target *target, struct sighting sighting)
+static void keep_sample(const struct sampling *sampling, struct python_thread *thread,
+                        const struct stack_reading *reading)
+{
+    buffer_add(&thread->history.kept_sample, reading->sample, reading->size);
+    thread->history.counted_tick = sampling->tick - sampling->ticks;
+}
+
+static void count_sample(struct target *target, struct sighting sighting, const struct stack_reading *reading)
 {
     struct sampling *sampling = target->sampling;
-    struct python_thread *thread = sighting.thread;
+    enum profile_mode mode = sampling->options.mode;
+    struct sample_record *sample = reading->sample;
+    sample->time_ns = sampling->now_ns;
+    if (sighting.state == SIGHTED_UNKNOWN && !(sample->flags & SAMPLE_HOLDS_GIL))
+        sighting = (struct sighting){.thread = sighting.thread, .state = SIGHTED_BLOCKED};
+
+    if (mode == MODE_GIL_WAIT || (mode == MODE_WALL && sighting.state == SIGHTED_BLOCKED)) {
+        keep_sample(sampling, sighting.thread, reading);
+        return;
+    }
+    if (is_wanted(mode, sample->flags))
+        deliver(target, sample, reading->size, sighting.cpu_ticks, 0);
+    if (mode == MODE_WALL)
+        deliver(target, sample, reading->size, sampling->ticks - sighting.cpu_ticks, SAMPLE_RUNNABLE);
+}
+
+static void sample_thread(struct target *target, const struct sighting *sighting)
+{
+    struct sampling *sampling = target->sampling;
+    struct python_thread *thread = sighting->thread;
+    if (sampling->options.mode == MODE_GIL_WAIT) {
+        /* A waiter wakes every few milliseconds to ask for the GIL, and is no less a waiter for that. */
+        if (sighting->state == SIGHTED_WAKING)
+            return;
+        stack_reader_want_gil_waits(sampling->reader, sighting->wait_address);
+    } else if (sampling->options.mode == MODE_WALL && thread->history.kept_sample.size == 0) {
+        sampling->losses[LOSS_LATE] += sampling->skipped_ticks;
+    }
+    end_blocked_spell(target, thread);
+    if (sighting->state == SIGHTED_GONE) {
+        target->next_listing_ns = 0;
+        return;
+    }
+
     struct stack_reading reading;
     enum walk_result result =
         stack_reader_read(sampling->reader, thread, sampling->options.blocking, &reading);
-    if (result != WALK_DONE) {
-        count_loss(target, result, target->activity.counts_waiting ? sampling->ticks : sighting.cpu_ticks);
-        /* An idle thread is not looked at again until it has run. */
-        thread->history.is_known &= result == WALK_NO_FRAMES || sighting.state != SIGHTED_BLOCKED;
-        return;
+    if (result == WALK_DONE) {
+        count_sample(target, *sighting, &reading);
+    } else if (result != WALK_NO_FRAMES) {
+        count_loss(target, result, target->activity.counts_waiting ? sampling->ticks : sighting->cpu_ticks);
+        /* Or it would not be looked at again until it has run. */
+        thread->history.is_known &= sighting->state != SIGHTED_BLOCKED;
     }
-    struct sample_record *sample = reading.sample;
-    sample->time_ns = sampling->now_ns;
-    if (sighting.state == SIGHTED_UNKNOWN && !(sample->flags & SAMPLE_HOLDS_GIL))
-        sighting = (struct sighting){thread, SIGHTED_BLOCKED, 0};
+}
 
-    if (is_wanted(sampling->options.mode, sample->flags))
-        deliver(target, sample, reading.size, sighting.cpu_ticks, 0);
-    if (!target->activity.counts_waiting)
-        return;
-    if (sighting.state == SIGHTED_BLOCKED) {
-        buffer_add(&thread->history.blocked_sample, sample, reading.size);
-        thread->history.counted_tick = sampling->tick - sampling->ticks;
-    } else {
-        deliver(target, sample, reading.size, sampling->ticks - sighting.cpu_ticks, SAMPLE_RUNNABLE);
+/* Before any pause, which makes every thread look idle. */
+static void survey_threads(struct target *target)
+{
+    struct sampling *sampling = target->sampling;
+    target->sightings.count = 0;
+    sampling->losses[LOSS_LATE] += activity_survey(&target->activity, &target->table.threads,
+                                                   sampling->now_ns, sampling->ticks, &target->sightings);
+    for (size_t i = 0; sampling->options.mode == MODE_GIL_WAIT && i < target->sightings.count; i++) {
+        struct sighting *sighting = vector_at(&target->sightings, i);
+        if (sighting->state == SIGHTED_BLOCKED)
+            sighting->wait_address =
+                process_thread_wait_address(target->process, sighting->thread->identity.tid);
     }
 }
 
@@ -183,23 +229,14 @@ bool target_sample(struct target *target, struct error *error)
     stack_reader_select(sampling->reader, target->process, &target->runtime, target->header,
                         target->code_salt);
     list_threads_if_due(target);
+    survey_threads(target);
 
-    /* Before any pause, which makes every thread look idle. */
-    target->sightings.count = 0;
-    sampling->losses[LOSS_LATE] += activity_survey(&target->activity, &target->table.threads,
-                                                   sampling->now_ns, sampling->ticks, &target->sightings);
-    if (target->sightings.count == 0)
-        return true;
-    if (sampling->options.blocking && !process_pause(target->process, error))
+    if (sampling->options.blocking && target->sightings.count > 0 && !process_pause(target->process, error))
         return error->kind == ERROR_EXITED;
-    for (size_t i = 0; i < target->sightings.count; i++) {
-        const struct sighting *sighting = vector_at(&target->sightings, i);
-        end_blocked_spell(target, sighting->thread);
-        if (sighting->state == SIGHTED_GONE)
-            target->next_listing_ns = 0;
-        else
-            sample_thread(target, *sighting);
-    }
+    for (size_t i = 0; i < target->sightings.count; i++)
+        sample_thread(target, vector_at(&target->sightings, i));
     process_resume(target->process);
+    if (sampling->options.mode == MODE_GIL_WAIT)
+        gil_wait_charge(sampling, &target->table.threads, &target->gil_wait_sample);
     return true;
 }

@@ -14,8 +14,9 @@ struct sampling {
 
     /* The current round. */
     uint64_t now_ns;
-    uint64_t tick;  /* the last that it stands for */
-    uint64_t ticks; /* how many it stands for */
+    uint64_t tick;          /* the last that it stands for */
+    uint64_t ticks;         /* how many it stands for */
+    uint64_t skipped_ticks; /* before those, if it came too late to stand for all since the last */
 };
 
 struct target;

@@ -23,7 +23,7 @@ static void thread_free(struct python_thread *thread)
 {
     vector_free(&thread->states);
     read_plan_free(&thread->plan);
-    buffer_free(&thread->history.blocked_sample);
+    buffer_free(&thread->history.kept_sample);
 }
 
 void thread_table_free(struct thread_table *table)
@@ -119,13 +119,13 @@ bool thread_table_update(struct thread_table *table, struct process *process,
     for (size_t i = 0; i < table->threads.count; i++) {
         struct python_thread *old = vector_at(&table->threads, i);
         const size_t *index = old->has_ended ? NULL : map_find(&index_by_id, &old->identity.thread_id);
-        struct python_thread *new = index ? vector_at(&threads, *index) : NULL;
-        if (new &&new->identity.native_id == old->identity.native_id) {
-            has_changed |= !have_same_states(old, new);
+        struct python_thread *current = index ? vector_at(&threads, *index) : NULL;
+        if (current && current->identity.native_id == old->identity.native_id) {
+            has_changed |= !have_same_states(old, current);
             lacks_ids |= old->identity.tid == 0;
             vector_free(&old->states);
-            old->states = new->states;
-            *new = *old;
+            old->states = current->states;
+            *current = *old;
         } else {
             has_changed = true;
             if (farewell.call)

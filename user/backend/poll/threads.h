@@ -15,9 +15,9 @@ struct thread_history {
     struct thread_usage usage;
     uint64_t ran_ns;       /* when it was last found to have run; 0 if never */
     int64_t cpu_credit_ns; /* CPU time that no sample stands for yet */
-    /* In the modes that count waiting: the sample of where it is blocked, and the tick it is counted up to.
-     */
-    struct buffer blocked_sample;
+    /* Wall mode keeps the sample of a blocked thread, and the tick that it is counted up to. Gil-wait mode
+     * keeps every thread's latest. */
+    struct buffer kept_sample;
     uint64_t counted_tick;
 };
 

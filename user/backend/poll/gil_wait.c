@@ -1,0 +1,42 @@
+#include "backend/poll/gil_wait.h"
+
+#include "python/stack.h"
+
+static const struct sample_record *sample_with(const struct vector *threads, size_t index,
+                                               enum sample_flag flag)
+{
+    const struct buffer *kept =
+        &((const struct python_thread *)vector_at(threads, index))->history.kept_sample;
+    const struct sample_record *sample = (const void *)kept->data;
+    return kept->size > 0 && sample->flags & flag ? sample : NULL;
+}
+
+/* Threads are read one after another, so two may seem to hold one GIL. Only the first is charged. */
+static const struct sample_record *find_holder(const struct vector *threads, uint64_t gil)
+{
+    for (size_t i = 0; i < threads->count; i++) {
+        const struct sample_record *holder = sample_with(threads, i, SAMPLE_HOLDS_GIL);
+        if (holder && holder->gil == gil)
+            return holder;
+    }
+    return NULL;
+}
+
+void gil_wait_charge(const struct sampling *sampling, const struct vector *threads, struct buffer *joined)
+{
+    uint64_t gil = 0;
+    const struct sample_record *holder = NULL;
+    for (size_t i = 0; i < threads->count; i++) {
+        const struct sample_record *waiter = sample_with(threads, i, SAMPLE_WAITS_FOR_GIL);
+        if (waiter && waiter->gil != gil) {
+            gil = waiter->gil;
+            holder = find_holder(threads, gil);
+        }
+        if (!waiter || !holder)
+            continue;
+        struct sample_record *sample = stack_join_gil_wait(joined, waiter, holder);
+        sample->time_ns = sampling->now_ns;
+        sample->ticks = (uint32_t)sampling->ticks;
+        sampling->sink.deliver(sampling->sink.context, &sample->header, joined->size);
+    }
+}
