@@ -21,12 +21,18 @@ void measure_roots(void)
 #if SINCE(8) && !defined(Py_GIL_DISABLED)
     VALUE(heap.roots.gc_header_size, sizeof(PyGC_Head));
     VALUE(heap.roots.generation_size, sizeof(struct gc_generation));
-    /* The lists are renamed within 3.14, but always end in the permanent one. */
-    const size_t others = NUM_GENERATIONS * sizeof(struct gc_generation);
 #if SINCE(9)
-    VALUE(heap.roots.generations, offsetof(PyInterpreterState, gc.permanent_generation) - others);
+#define COLLECTOR(member) offsetof(PyInterpreterState, gc.member)
 #else
-    VALUE(heap.roots.generations, offsetof(_PyRuntimeState, gc.permanent_generation) - others);
+#define COLLECTOR(member) offsetof(_PyRuntimeState, gc.member)
+#endif
+    VALUE(heap.roots.frozen, COLLECTOR(permanent_generation));
+#if SINCE(14)
+    /* They are renamed within 3.14, but stay just before the permanent one. */
+    VALUE(heap.roots.generations,
+          COLLECTOR(permanent_generation) - NUM_GENERATIONS * sizeof(struct gc_generation));
+#else
+    VALUE(heap.roots.generations, COLLECTOR(generations));
 #endif
 #endif
 }

@@ -57,6 +57,14 @@ def test_the_running_task_is_under_its_awaiter(python, backend):
     check_spinner(profile, at_least=0.95 if backend == "bpf" else 0.7)
 
 
+@each_version("3.10", "3.12")
+def test_with_native_frames(python):
+    with start(python, program("tasks.py")) as target:
+        profile = record_until(lambda p: p.count("spin") >= 40, "-n", "-p", target.pid, backend="bpf")
+    check_spinner(profile, at_least=0.95)
+    assert any(frame.file and not frame.file.endswith(".py") for frame in profile.under("spin").frames)
+
+
 @each_version("3.9", "3.13t", "3.14")
 def test_tasks_that_end_at_once_keep_their_own_names(python, backend):
     """Their addresses are used again and again. asyncio is imported after the attach, and has two loops."""

@@ -1,5 +1,6 @@
 """Parks greenlets, some below calls from C, and prints the frames that greenlet itself gives for them."""
 
+import gc
 import json
 import sys
 
@@ -28,9 +29,20 @@ def churn():
     return sorted([0], key=lambda _: list(map(repr, [[[[0.5]]]])))
 
 
-workers = [gevent.spawn(park), gevent.spawn(through_c, 3)]
-for worker, name in zip(workers, ["plain", "nested"]):
+def start(name, *call):
+    worker = gevent.spawn(*call)
     worker.name = name
+    return worker
+
+
+# One in each of the collector's lists.
+gc.disable()
+workers = [start("frozen", park)]
+gc.freeze()
+for generation in (1, 0):
+    workers.append(start("aged %d" % generation, park))
+    gc.collect(generation)
+workers.append(start("nested", through_c, 3))
 gevent.spawn(churn).join()
 print("ready", flush=True)
 # Asking greenlet for frames relinks them, so that comes only after they have been read.

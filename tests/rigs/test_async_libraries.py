@@ -74,7 +74,7 @@ def test_parked_greenlets_have_the_frames_that_greenlet_gives(version):
         )
         target.send()
         expected = json.loads(target.read_line())
-    assert parked.keys() == {"plain", "nested", "Hub"}
+    assert parked.keys() == {"frozen", "aged 1", "aged 0", "nested", "Hub"}
     assert len(expected["nested"]) >= 5
     for name, frames in expected.items():
         assert [[frame["name"], frame["line"]] for frame in parked[name]["frames"]] == frames

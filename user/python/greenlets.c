@@ -5,8 +5,7 @@
 #include "python/dicts.h"
 
 #define WORD sizeof(uint64_t)
-/* Three generations, and the objects that gc.freeze() has set aside. */
-#define GC_LIST_COUNT 4
+#define GENERATION_COUNT 3
 
 /* From greenlet 2, the object is a list of weak references, a dict and a pointer to its state. */
 #define OBJECT_WORDS 3
@@ -18,18 +17,20 @@
 #define STACK_COPY 4
 #define STACK_SAVED 3
 
-static bool is_list_head(uint64_t node, uint64_t first_head, uint64_t head_size)
+/* A collection moves objects between the lists meanwhile, so the head of any of them ends a walk. */
+static bool is_list_head(const struct roots_layout *layout, uint64_t offset)
 {
-    return node - first_head < GC_LIST_COUNT * head_size;
+    return offset >= layout->generations && offset <= layout->frozen;
 }
 
-static bool visit_tracked(struct heap *heap, uint64_t first_head, bool (*visit)(void *, uint64_t),
-                          void *context)
+static bool visit_tracked(struct heap *heap, uint64_t owner, bool (*visit)(void *, uint64_t), void *context)
 {
     const struct roots_layout *layout = &heap->layout.roots;
-    for (size_t i = 0; i < GC_LIST_COUNT; i++) {
-        struct list_cursor at = {.node = first_head + i * layout->generation_size};
-        while (heap_next_node(heap, &at) && !is_list_head(at.node, first_head, layout->generation_size)) {
+    for (size_t i = 0; i <= GENERATION_COUNT; i++) {
+        uint64_t head =
+            i < GENERATION_COUNT ? layout->generations + i * layout->generation_size : layout->frozen;
+        struct list_cursor at = {.node = owner + head};
+        while (heap_next_node(heap, &at) && !is_list_head(layout, at.node - owner)) {
             uint64_t object = at.node + layout->gc_header_size;
             if (object_kind(heap, object) == OBJECT_GREENLET && !visit(context, object))
                 return false;
@@ -40,12 +41,12 @@ static bool visit_tracked(struct heap *heap, uint64_t first_head, bool (*visit)(
 
 void greenlets_visit(struct heap *heap, bool (*visit)(void *context, uint64_t greenlet), void *context)
 {
-    uint32_t offset = heap->layout.roots.generations;
+    if (heap->layout.roots.generations == LAYOUT_ABSENT)
+        return;
     bool is_in_runtime = heap->core->interpreter.gc_collecting == LAYOUT_ABSENT;
-    for (uint64_t interpreter = 0; offset != LAYOUT_ABSENT && heap_next_interpreter(heap, &interpreter);) {
+    for (uint64_t interpreter = 0; heap_next_interpreter(heap, &interpreter);) {
         uint64_t owner = is_in_runtime ? heap->runtime->address : interpreter;
-        if (module_find(heap, interpreter, "greenlet") &&
-            !visit_tracked(heap, owner + offset, visit, context))
+        if (module_find(heap, interpreter, "greenlet") && !visit_tracked(heap, owner, visit, context))
             return;
     }
 }

@@ -7,6 +7,7 @@
 struct roots_layout {
     uint32_t modules;        /* in the interpreter: sys.modules */
     uint32_t generations;    /* the collector's lists: in the interpreter, or in the runtime in 3.8 */
+    uint32_t frozen;         /* the list of what gc.freeze() has set aside, after those */
     uint32_t gc_header_size; /* from a node of those lists to its object */
     uint32_t generation_size;
 };

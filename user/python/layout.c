@@ -71,6 +71,7 @@ static void derive_unpublished(struct full_layout *full, const struct full_layou
     FOLLOW(walk.string.data_pointer, walk.string.ascii_data);
     FOLLOW(walk.string.state, landmarks.string_state);
     FOLLOW(heap.roots.generations, landmarks.gc);
+    FOLLOW(heap.roots.frozen, landmarks.gc);
     FOLLOW(heap.generator.thread_exc_state, landmarks.datastack_chunk);
 #undef FOLLOW
     const struct layout_landmarks *landmarks = &full->landmarks;

@@ -41,9 +41,10 @@ MEASURED(heap.locals.keyword_only_count,              NA,   H+20,  H+20,   H+20,
 MEASURED(heap.locals.kinds,                           NA,     NA,    NA,     NA,     NA,     NA,      NA,   H+104,   H+104,     104,    104,    104,      120,     120,     120)
 MEASURED(heap.locals.names,                         H+56,   H+64,  H+64,   H+64,   H+72,   H+72,    H+72,    H+96,    H+96,      96,     96,     96,      112,     112,     112)
 MEASURED(heap.locals.slots,                        H+376,  H+376, H+360,  H+360,  H+360,  H+360,   H+352,      72,      72,      72,     80,     80,       72,      80,      80)
+MEASURED(heap.roots.frozen,                           NA,     NA,    NA,     NA,    448,    720,     720,     752,     216,    7504,   7504,   7480,       NA,      NA,      NA)
 MEASURED(heap.roots.gc_header_size,                   NA,     NA,    NA,     NA,     16,     16,      16,      16,      16,      16,     16,     16,       NA,      NA,      NA)
 MEASURED(heap.roots.generation_size,                  NA,     NA,    NA,     NA,     24,     24,      24,      24,      24,      24,     24,     24,       NA,      NA,      NA)
-MEASURED(heap.roots.generations,                      NA,     NA,    NA,     NA,    376,    648,     648,     680,     144,    7432,   7432,   7408,       NA,      NA,      NA)
+MEASURED(heap.roots.generations,                      NA,     NA,    NA,     NA,    368,    640,     640,     672,     136,    7424,   7432,   7408,       NA,      NA,      NA)
 MEASURED(heap.roots.modules,                          16,     16,    40,     40,     56,    856,     856,     888,     944,    7656,   7664,   7592,     7664,    7712,    7592)
 MEASURED(heap.set.entry_hash,                          0,      8,     8,      8,      8,      8,       8,       8,       8,       8,      8,      8,        8,       8,       8)
 MEASURED(heap.set.entry_key,                           8,      0,     0,      0,      0,      0,       0,       0,       0,       0,      0,      0,        0,       0,       0)
@@ -162,6 +163,7 @@ DIFFERS(ABI_MACOS_ARM64, walk.runtime.gil_size,              0,      0,   +48,  
 /* What to add to that for ABI_WINDOWS.
  *                                                    2.7.15  3.6.15  3.7.3  3.7.12  3.8.20  3.9.23  3.10.20  3.11.15  3.12.13  3.13.13  3.14.4  3.15.1  3.13.13t  3.14.4t  3.15.1t */
 DIFFERS(ABI_WINDOWS, heap.generator.thread_exc_state,      0,      0,     0,      0,      0,      0,       0,      -8,      -8,      -8,     -8,     -8,       -8,      -8,      -8)
+DIFFERS(ABI_WINDOWS, heap.roots.frozen,                    0,      0,     0,      0,      0,      0,       0,       0,       0,      -8,     -8,     -8,        0,       0,       0)
 DIFFERS(ABI_WINDOWS, heap.roots.generations,               0,      0,     0,      0,      0,      0,       0,       0,       0,      -8,     -8,     -8,        0,       0,       0)
 DIFFERS(ABI_WINDOWS, heap.roots.modules,                   0,      0,     0,      0,      0,      0,       0,       0,       0,      -8,     -8,     -8,       -8,      -8,      -8)
 DIFFERS(ABI_WINDOWS, heap.value.int_size,                 -4,      0,     0,      0,      0,      0,       0,       0,       0,       0,      0,      0,        0,       0,       0)
