@@ -10,7 +10,7 @@ import pytest
 from harness import ROOT, find_python
 from harness.guest import Guest
 
-# Versions are data to the programs, so one interpreter is enough for a kernel. An emulated test takes seconds.
+# An emulated test takes seconds, and versions are only data to the programs: one interpreter a kernel.
 PYTHONS = {"5.10": "3.12", "6.1": "3.10", "6.12": "3.14t"}
 
 
