@@ -226,7 +226,7 @@ static void drop_unborn_threads(struct vector *threads)
 static void add_task(struct capture *capture, const struct task *task, struct dump_thread *thread)
 {
     *thread = (struct dump_thread){
-        .task = {task->is_greenlet ? "greenlet" : "task", task->address},
+        .task = {.kind = task->is_greenlet ? "greenlet" : "task", .address = task->address},
         .name = dump_string(capture->dump, task->name),
         .is_active = task->is_running,
         .frames = VECTOR_OF(struct dump_frame),

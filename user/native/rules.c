@@ -143,7 +143,7 @@ static struct unwind_rule rule_of_frame(Dwarf_Frame *frame, uint64_t address)
     int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
     if (return_register < 0 || return_register >= CPU_REGISTER_COUNT ||
         dwarf_frame_cfa(frame, &ops, &count) != 0)
-        return (struct unwind_rule){RULE_NONE};
+        return (struct unwind_rule){.kind = RULE_NONE};
     struct unwind_rule rule = {
         .cfa = evaluate((struct evaluation){.address = address, .is_value = true}, ops, count),
         .return_address = register_rule(frame, return_register, address, &is_outermost),
@@ -160,7 +160,7 @@ struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, s
     Dwarf_Frame *frame;
     if (!table || !eh_frame_find(&table->eh_frame, address, function) ||
         dwarf_cfi_addrframe(table->cfi, address, &frame) != 0)
-        return (struct unwind_rule){RULE_NONE};
+        return (struct unwind_rule){.kind = RULE_NONE};
     struct unwind_rule rule = rule_of_frame(frame, address);
     free(frame);
     return rule;
