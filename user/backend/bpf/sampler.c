@@ -14,7 +14,7 @@
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (2 * NS_PER_SECOND)
 /* Even if records come faster than they are read, the caller gets a turn. */
-#define MOST_RECORDS_PER_DRAIN 200000
+#define LONGEST_DRAIN_NS (250 * NS_PER_MS)
 
 struct bpf_sampler {
     struct sampler base;
@@ -28,7 +28,8 @@ struct bpf_sampler {
     struct intern_table layouts; /* numbered as in the kernel's map */
     uint64_t next_cpu_check_ns;
     uint64_t reported_losses[LOSS_REASON_COUNT];
-    size_t records_left;
+    uint64_t drain_end_ns;
+    bool has_backlog; /* the last drain ran out of time */
     bool saw_process_record;
 };
 
@@ -77,12 +78,14 @@ static int on_record(void *context, void *data, size_t size)
         waiting_take(self->waiting, record, size);
     else
         self->sink.deliver(self->sink.context, record, size);
-    return --self->records_left ? 0 : -EAGAIN;
+    self->has_backlog = clock_monotonic_ns() > self->drain_end_ns;
+    return self->has_backlog ? -EAGAIN : 0;
 }
 
 static void drain(struct bpf_sampler *self)
 {
-    self->records_left = MOST_RECORDS_PER_DRAIN;
+    self->has_backlog = false;
+    self->drain_end_ns = clock_monotonic_ns() + LONGEST_DRAIN_NS;
     ring_buffer__consume(self->ring);
 }
 
@@ -93,7 +96,7 @@ static void drain_and_count(struct bpf_sampler *self)
     if (self->waiting)
         waiting_copy_clocks(self->waiting);
     drain(self);
-    if (self->waiting && self->records_left)
+    if (self->waiting && !self->has_backlog)
         waiting_count_unfinished(self->waiting);
     self->next_count_ns = clock_monotonic_ns() + DRAIN_INTERVAL_NS / 2;
 }
@@ -199,7 +202,7 @@ static void finish(struct sampler *sampler)
     self->timers = NULL;
     do
         drain_and_count(self);
-    while (self->records_left == 0);
+    while (self->has_backlog);
     sampler_bpf__detach(self->programs);
 }
 

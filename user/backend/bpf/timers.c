@@ -11,15 +11,21 @@
 #include "backend/bpf/diagnosis.h"
 #include "base/alloc.h"
 #include "os/clock.h"
+#include "os/posix/posix.h"
 
 /* Keeps the phases that are hit from repeating block after block. */
 #define DRIFT 0.99991
+
+struct timer {
+    int fd;            /* -1 for a CPU that is offline */
+    uint64_t clock_ns; /* at the last refresh */
+};
 
 struct timers {
     int program_fd;
     uint64_t period_ns;
     int cpu_count;
-    int fds[]; /* -1 for a CPU that is offline */
+    struct timer of_cpu[];
 };
 
 uint32_t timers_choose_block(void)
@@ -46,18 +52,18 @@ static int start_one(struct timers *timers, int cpu)
         close(fd);
         return cause;
     }
-    timers->fds[cpu] = fd;
+    timers->of_cpu[cpu] = (struct timer){.fd = fd};
     return 0;
 }
 
 struct timers *timers_start(int program_fd, uint32_t rate, uint32_t block, struct error *error)
 {
     int cpu_count = MAX(libbpf_num_possible_cpus(), 1);
-    struct timers *timers = xcalloc(1, sizeof(*timers) + (size_t)cpu_count * sizeof(int));
+    struct timers *timers = xcalloc(1, sizeof(*timers) + (size_t)cpu_count * sizeof(struct timer));
     timers->program_fd = program_fd;
     timers->period_ns = (uint64_t)(DRIFT * NS_PER_SECOND / rate * (block - 1) / block);
     for (int cpu = 0; cpu < cpu_count; cpu++) {
-        timers->fds[timers->cpu_count++] = -1;
+        timers->of_cpu[timers->cpu_count++].fd = -1;
         int cause = start_one(timers, cpu);
         if (cause != 0 && cause != ENODEV) {
             diagnose_timer_failure(cause, error);
@@ -71,14 +77,24 @@ struct timers *timers_start(int program_fd, uint32_t rate, uint32_t block, struc
 void timers_stop(struct timers *timers)
 {
     for (int cpu = 0; timers && cpu < timers->cpu_count; cpu++)
-        if (timers->fds[cpu] >= 0)
-            close(timers->fds[cpu]);
+        descriptor_close(&timers->of_cpu[cpu].fd);
     free(timers);
+}
+
+/* The kernel stops a timer for good when its CPU goes offline. Any other's clock runs, even while idle. */
+static bool has_stopped(struct timer *timer)
+{
+    uint64_t before = timer->clock_ns;
+    return read(timer->fd, &timer->clock_ns, sizeof(timer->clock_ns)) >= 0 && timer->clock_ns == before;
 }
 
 void timers_refresh(struct timers *timers)
 {
-    for (int cpu = 0; cpu < timers->cpu_count; cpu++)
-        if (timers->fds[cpu] < 0)
+    for (int cpu = 0; cpu < timers->cpu_count; cpu++) {
+        struct timer *timer = &timers->of_cpu[cpu];
+        if (timer->fd >= 0 && has_stopped(timer))
+            descriptor_close(&timer->fd);
+        if (timer->fd < 0)
             start_one(timers, cpu);
+    }
 }

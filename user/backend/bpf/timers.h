@@ -17,5 +17,5 @@ uint32_t timers_choose_block(void);
 struct timers *timers_start(int program_fd, uint32_t rate, uint32_t block, struct error *error);
 /* Accepts NULL. */
 void timers_stop(struct timers *timers);
-/* Adds the CPUs that have come online since. */
+/* Adds the CPUs that have come online, or come back, since. */
 void timers_refresh(struct timers *timers);
