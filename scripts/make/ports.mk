@@ -36,9 +36,11 @@ test-macos: ready macos ## Test the macOS port in a simulated process
 
 -include $(SIMULATED_SOURCES:%.c=$(BUILD)/%.d)
 
+STAND_INS := NtQueryInformationProcess NtQueryInformationThread __imp_ReadProcessMemory
+
 $(BUILD)/stand-ins.exe: $(MAIN_OBJECT) $(BUILD)/tests/rigs/windows/stand_ins.o $(LIBRARY)
 	$(call say,LINK,$@)
-	$(Q)$(CC) $(LDFLAGS) -Wl,--wrap=NtQueryInformationProcess,--wrap=NtQueryInformationThread $^ $(LIBS) -o $@
+	$(Q)$(CC) $(LDFLAGS) $(STAND_INS:%=-Wl,--wrap=%) $^ $(LIBS) -o $@
 
 test-windows: ready windows packages-wine ## Test pyebpf.exe on Windows interpreters, under Wine
 	$(Q)+$(WINDOWS_MAKE) $(BUILD)/windows/stand-ins.exe

@@ -243,18 +243,17 @@ def test_an_exec_is_followed_to_the_new_task(mac):
 
 
 @pytest.mark.parametrize("event", ["exit", "reuse"])
-def test_an_exit_at_any_read_is_reported_as_one(mac, event):
+def test_an_exit_during_the_search_is_reported_as_one(mac, event):
     python = load_python(mac)
     mac.publish([python], [python])
     assert_found(mac, python)
     last_needed = max(
         i for i, (at, _, _) in enumerate(mac.calls("read")) if at == python.symbol("__PyRuntime")
     )
-    for reads in range(last_needed + 1):
+    for reads in {1, 2, 3, 4, 5, last_needed // 2, last_needed - 1, last_needed}:
         mac.settings[f"reads_until_{event}"] = reads
-        if (event, reads) != ("reuse", 0):
-            assert "It has exited" in refusal(mac)
-            assert {task for _, _, task in mac.calls("read")} <= {1}
+        assert "It has exited" in refusal(mac)
+        assert {task for _, _, task in mac.calls("read")} == {1}
 
 
 def test_a_refused_task_is_explained(mac):

@@ -1,18 +1,21 @@
 """pyebpf.exe and real Windows interpreters, under Wine."""
 
+import fcntl
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
+import termios
 import zipfile
 from pathlib import PureWindowsPath
 
 import pytest
 from foreign_images import foreign_python, inspect_file, objdump, pe_export, section_address
 
-from harness import PYEBPF, Process, cached, parse_raw, program, pyebpf, run, start, tool, wait_until
+from harness import PYEBPF, TIMEOUT, Process, cached, parse_raw, program, pyebpf, run, start, tool, wait_until
 
 VERSIONS = ("3.8", "3.10", "3.12", "3.14")
 EXE = PYEBPF.parent / "windows" / "pyebpf.exe"
@@ -214,6 +217,48 @@ def test_a_process_that_has_exited_is_reported_so(script):
         assert "It has exited" in exe("dump", "-p", pid + 1, status=1).stderr
         target.finish(status=7)
     assert "It has exited" in exe("dump", "-p", pid, status=1).stderr
+
+
+@pytest.mark.parametrize("reads", [5, 70, 120])
+def test_an_exit_in_the_middle_of_reading_is_reported_as_one(script, reads):
+    with start_script(python_exe(), script) as target:
+        options = {"env": {"STAND_IN": "exit", "READS": reads}, "status": 1}
+        assert "It has exited" in run("wine", STAND_INS, "dump", "-p", target.facts["pid"], **options).stderr
+
+
+def test_the_end_of_the_duration_ends_a_launcher_and_its_child(venv_python):
+    """The output ends only when every process that has the pipe does."""
+    sleeper = (venv_python, "-c", "import time; print('ready', flush=True); time.sleep(3600)")
+    command = ("record", "--idle", "-d", 5, "-f", "raw", "-o", "NUL", "--", *sleeper)
+    with start("wine", EXE, *command, **PIPED) as recorder:
+        recorder.finish()
+
+
+def take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
+def test_top_draws_on_a_console(script):
+    terminal, console = os.openpty()
+    termios.tcsetwinsize(console, (24, 100))
+    streams = {"stdin": console, "stdout": console, "stderr": console, "preexec_fn": take_terminal}
+    screen = bytearray()
+
+    def shows_the_stack():
+        while select.select([terminal], [], [], 0)[0]:
+            screen.extend(os.read(terminal, 1 << 16))
+        return "世界".encode() in screen
+
+    with (
+        start_script(python_exe(), script) as target,
+        Process("wine", EXE, "top", "-p", target.facts["pid"], **streams) as top,
+    ):
+        wait_until(shows_the_stack)
+        os.write(terminal, b"q")
+        wait_until(lambda: shows_the_stack() and top.popen.poll() is not None)
+        top.finish()
+    os.close(console)
+    os.close(terminal)
 
 
 def test_arguments_and_status_pass_through(tmp_path):

@@ -45,6 +45,7 @@ int error_report(const struct error *error)
         text_add_printable(&text, bytes_of_string(error->remedy));
     }
     fprintf(stderr, "%s\n", buffer_string(&text));
+    fflush(stderr);
     buffer_free(&text);
     return error->kind == ERROR_USAGE ? 2 : 1;
 }

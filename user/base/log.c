@@ -12,6 +12,7 @@ PRINTF_LIKE(2, 0) static void write_line(const struct log *log, const char *form
         log->write(log->context, buffer_string(&line));
     else
         fprintf(stderr, "pyebpf: %s\n", buffer_string(&line));
+    fflush(stderr); /* it is buffered on Windows */
     buffer_free(&raw);
     buffer_free(&line);
 }

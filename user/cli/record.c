@@ -49,6 +49,7 @@ static void show_progress(const struct recording *recording)
     struct buffer text = {0};
     add_summary(&text, &session_profile(recording->session)->info);
     fprintf(stderr, ERASE_LINE "pyebpf: %.48s; Ctrl-C to stop\r", buffer_string(&text));
+    fflush(stderr);
     buffer_free(&text);
 }
 
@@ -57,6 +58,7 @@ static bool write_profile(const struct recording *recording, struct error *error
     const struct profile *profile = session_profile(recording->session);
     if (recording->shows_progress)
         fputs(ERASE_LINE, stderr);
+    fflush(stderr);
     if (!output_write(&recording->output, profile, error))
         return false;
     struct buffer text = {0};

@@ -42,6 +42,7 @@ static void write_log(void *context, const char *line)
         view_say(&top->view, "%s", line);
     else
         fprintf(stderr, "pyebpf: %s\n", line);
+    fflush(stderr);
     top->must_draw = true;
 }
 

@@ -7,6 +7,8 @@
 #include "base/alloc.h"
 #include "os/windows/win32.h"
 
+#define STREAM_BUFFER_SIZE 65536
+
 int main(int argc, char **argv);
 int wmain(int argc, wchar_t **wide_argv);
 
@@ -18,6 +20,9 @@ int wmain(int argc, wchar_t **wide_argv)
     _setmode(_fileno(stdin), _O_BINARY);
     _setmode(_fileno(stdout), _O_BINARY);
     _setmode(_fileno(stderr), _O_BINARY);
+    /* Unbuffered, printf would write a byte at a time, and cut characters apart. So messages are flushed. */
+    setvbuf(stdout, NULL, _IOFBF, STREAM_BUFFER_SIZE);
+    setvbuf(stderr, NULL, _IOFBF, STREAM_BUFFER_SIZE);
 
     /* The code page belongs to the console, which outlives pyebpf. */
     UINT code_page = GetConsoleOutputCP();

@@ -117,7 +117,8 @@ bool terminal_read(struct terminal *terminal, struct buffer *typed)
 {
     INPUT_RECORD events[64];
     DWORD count;
-    if (!GetNumberOfConsoleInputEvents(terminal->input, &count))
+    /* Wine starts to take keys on a peek or a read, but not when they are only counted. */
+    if (!PeekConsoleInputW(terminal->input, events, 1, &count))
         return false;
     if (count && !ReadConsoleInputW(terminal->input, events, COUNT_OF(events), &count))
         return false;
