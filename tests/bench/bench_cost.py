@@ -5,7 +5,6 @@ taken from it. What it loses more than when alone is divided by the samples that
 """
 
 import contextlib
-import time
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
@@ -57,7 +56,7 @@ def spin(target, function, seconds):
 
 def profiled_window(target, profiler, mode):
     with profiler.attached(target.pid, RATE, mode, **pinned()) as process:
-        time.sleep(profiler.start_up)
+        profiler.await_sampling(process)
         spin(target, "warm_up", 0.15)
         lost, elapsed = spin(target, "measured", WINDOW_SECONDS)
     if process.stacks is None:

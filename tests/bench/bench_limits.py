@@ -57,8 +57,8 @@ def switching():
 
     def slowdown(target, profiler):
         alone, switches = speed(target)
-        with profiler.attached(target.pid, 100, "wall", **pinned()):
-            time.sleep(profiler.start_up)
+        with profiler.attached(target.pid, 100, "wall", **pinned()) as process:
+            profiler.await_sampling(process)
             return alone / speed(target)[0] - 1, switches
 
     with start(find_python(), program("bench/switcher.py"), **pinned()) as target:

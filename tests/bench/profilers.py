@@ -4,11 +4,12 @@ import contextlib
 import re
 import signal
 import tempfile
+import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PYEBPF, Process, conda_tool, find_python, run
+from harness import PYEBPF, Process, conda_tool, find_python, run, wait_until
 
 
 def folded(text):
@@ -31,12 +32,16 @@ class Profiler:
         """The number of samples of each stack, as text."""
         return folded(path.read_text())
 
+    def await_sampling(self, process):
+        time.sleep(self.start_up)
+
     @contextlib.contextmanager
     def attached(self, pid, rate, mode="cpu", **options):
         """After the block, the Process has `stacks` and `peak_megabytes`."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "profile"
             with Process(*self.command(pid, rate, mode, path), **options) as process:
+                process.path = path
                 yield process
                 assert process.popen.poll() is None, f"early end of {process}"
                 status = Path(f"/proc/{process.pid}/status").read_text()
@@ -53,6 +58,12 @@ class Pyebpf(Profiler):
     @property
     def name(self):
         return "pyebpf" if self.backend == "bpf" else f"pyebpf --backend {self.backend}"
+
+    def await_sampling(self, process):
+        """Asks for the profile so far, which comes once sampling has begun."""
+        super().await_sampling(process)
+        process.signal(signal.SIGUSR1)
+        wait_until(process.path.exists)
 
     def command(self, pid, rate, mode, path):
         flags = ("--native",) if mode == "native" else ("--mode", mode)
