@@ -12,6 +12,8 @@ struct frame_liveness {
     uint32_t state;          /* one byte; from 3.6 */
     uint8_t state_executing; /* its value between the frame's start and its return or yield */
     uint32_t reference_count;
+    uint32_t value_stack;   /* a pointer to the slots that hold, among others, the function being called */
+    uint32_t function_code; /* func_code, in a function */
 
     /* 3.11 to 3.13: a frame that has returned still points at one of these. 0 fills a place not needed. */
     uint8_t return_opcodes[2];

@@ -3,7 +3,13 @@
  * running. */
 #include "backend/poll/chain.h"
 
+#include "base/hash.h"
+
 #define MAX_SNAPSHOTS 24
+/* After so many, a frame on the heap is taken even though it has returned. */
+#define SNAPSHOTS_FOR_HEAP_FRAME 12
+/* Of a caller's value stack. */
+#define SEARCHED_SLOTS 4
 /* A thread that looks the same so many times over is not moving, and is taken as it is. */
 #define SNAPSHOTS_TO_BE_STILL 4
 
@@ -51,6 +57,56 @@ static bool is_running(const struct chain_checker *checker, const struct chain *
            *slot_of_call(checker, chain->top_call) == chain->top_call;
 }
 
+/* Frames on the heap are copied too far apart in time for a caller's line to be trusted. But a caller keeps
+ * the function that it is calling, close to that line. One that was ever seen to keep it has to do so now. */
+static bool callers_hold_their_callees(const struct chain_checker *checker, const struct chain *chain)
+{
+    uint64_t codes[CHAIN_HEAP_CALLS * SEARCHED_SLOTS] = {0};
+    struct process_span spans[COUNT_OF(codes)];
+    size_t span_count = 0;
+    for (size_t i = 0; i < chain->heap_call_count * SEARCHED_SLOTS; i++) {
+        uint64_t slot =
+            chain->heap_calls[i / SEARCHED_SLOTS].value_stack + i % SEARCHED_SLOTS * sizeof(uint64_t);
+        uint64_t object = snapshot_read_word(checker->snapshot, slot);
+        if (object > UINT16_MAX && object % sizeof(uint64_t) == 0)
+            spans[span_count++] = (struct process_span){.address = object + checker->liveness.function_code,
+                                                        .data = &codes[i],
+                                                        .size = sizeof(codes[i])};
+    }
+    if (span_count > 0)
+        process_read_spans(checker->snapshot->process, spans, span_count);
+
+    bool all_do = true;
+    for (size_t i = 0; i < chain->heap_call_count; i++) {
+        const struct heap_call *call = &chain->heap_calls[i];
+        bool is_held = false;
+        for (size_t j = 0; j < SEARCHED_SLOTS; j++)
+            is_held |= codes[i * SEARCHED_SLOTS + j] == call->codes[0];
+        uint64_t hash = hash_bytes(bytes_of(call->codes, sizeof(call->codes)));
+        if (is_held)
+            *slot_of_call(checker, hash) = hash;
+        all_do &= is_held || *slot_of_call(checker, hash) != hash;
+    }
+    return all_do;
+}
+
+/* A frame that has returned for good still names its last caller if it is on the heap, and is kept. In the
+ * data stack another caller may have taken that one's place, so the time goes to the nearest frame that runs.
+ */
+static bool accept_chain(const struct chain_checker *checker, const struct chain *chain, size_t taken,
+                         uint64_t *frame)
+{
+    bool is_last = taken == MAX_SNAPSHOTS;
+    if (checker->layout->frame.owner == LAYOUT_ABSENT)
+        return is_last || ((chain->first_live == *frame || taken >= SNAPSHOTS_FOR_HEAP_FRAME) &&
+                           callers_hold_their_callees(checker, chain));
+    if (is_running(checker, chain, *frame))
+        return true;
+    if (is_last)
+        *frame = chain->first_live;
+    return is_last && *frame;
+}
+
 /* What is left of an entry frame on the C stack can pass for a root, so a new one has to be seen twice. */
 static bool has_known_root(const struct chain *chain, uint64_t *root, uint64_t *candidate)
 {
@@ -86,16 +142,8 @@ static bool settle(const struct chain_checker *checker, uint64_t state, uint64_t
         bool is_last = taken == MAX_SNAPSHOTS;
         bool is_sound = chain.is_whole && (checker->snapshot->later_reads == 0 || is_last) &&
                         has_known_root(&chain, root, &candidate_root);
-        if (is_sound && is_running(checker, &chain, wanted.frame))
+        if (is_sound && accept_chain(checker, &chain, taken, &wanted.frame))
             break;
-        /* It has returned for good. On the heap it still names its last caller, and is kept. In the data
-         * stack another caller may have taken that one's place, so the time goes to the nearest frame that
-         * runs. */
-        if (is_sound && is_last && chain.first_live) {
-            if (checker->layout->frame.owner != LAYOUT_ABSENT)
-                wanted.frame = chain.first_live;
-            break;
-        }
         if (is_last || (!is_still && chain.length == 0))
             return false;
         snapshot_retake_frames(checker->snapshot);

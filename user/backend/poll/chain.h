@@ -7,7 +7,7 @@
 #include "backend/poll/snapshot.h"
 #include "python/layout_liveness.h"
 
-/* Hashes of calls, each of a function from one place, that were lately seen in progress. `{0}` is none. */
+/* Hashes of calls that were lately seen in progress. `{0}` is none. */
 struct known_calls {
     uint64_t slots[4096];
 };
@@ -19,6 +19,14 @@ struct chain_checker {
     struct known_calls *calls;
 };
 
+#define CHAIN_HEAP_CALLS 4
+
+/* A call between frames on the heap, whose caller is running. */
+struct heap_call {
+    uint64_t codes[2];    /* the callee's and the caller's */
+    uint64_t value_stack; /* the caller's */
+};
+
 struct chain {
     size_t length;       /* of what could be read */
     bool is_whole;       /* it ends in a frame that can be a root */
@@ -28,6 +36,9 @@ struct chain {
     /* From 3.11: the top frame's caller and the hash of that call; or 0. */
     uint64_t top_caller;
     uint64_t top_call;
+    /* Up to 3.10: those nearest the top. */
+    struct heap_call heap_calls[CHAIN_HEAP_CALLS];
+    size_t heap_call_count;
 };
 
 struct chain chain_follow(const struct chain_checker *checker, uint64_t top);

@@ -16,6 +16,7 @@ struct frame {
 struct descent {
     struct chain chain;
     uint64_t top_code;
+    uint64_t last_code;
     bool was_called_directly; /* the last one, with no C code in between */
 };
 
@@ -77,10 +78,16 @@ static bool stack_frame_is_live(const struct chain_checker *checker, const struc
 }
 
 /* Frames on the heap lie apart, so each has to show that it is running. */
-static void visit_heap_frame(const struct chain_checker *checker, struct chain *chain,
+static void visit_heap_frame(const struct chain_checker *checker, struct descent *descent,
                              const struct frame *frame)
 {
+    struct chain *chain = &descent->chain;
     bool is_live = heap_frame_is_live(&checker->liveness, frame);
+    uint64_t code = code_of(&checker->layout->frame, frame);
+    if (is_live && descent->last_code && chain->heap_call_count < CHAIN_HEAP_CALLS)
+        chain->heap_calls[chain->heap_call_count++] =
+            (struct heap_call){{descent->last_code, code}, u64_at(frame, checker->liveness.value_stack)};
+    descent->last_code = code;
     if (!is_live || !chain->first_live)
         chain->first_live = is_live ? frame->address : 0;
     chain->is_whole = is_live; /* a generator that has yielded has no caller either */
@@ -148,7 +155,7 @@ struct chain chain_follow(const struct chain_checker *checker, uint64_t top)
         if (has_data_stack(layout))
             visit_stack_frame(checker, &descent, &frame);
         else
-            visit_heap_frame(checker, chain, &frame);
+            visit_heap_frame(checker, &descent, &frame);
 
         uint64_t caller = u64_at(&frame, layout->previous);
         if (!caller) {

@@ -2,6 +2,7 @@
 
 #define PAGE_BYTES 4096
 #define CACHE_LINE_BYTES 64
+#define LONGEST_BRIDGE 1024
 /* Reads beyond this many pages go straight to the process. */
 #define MAX_PAGES 4096
 /* A page leaves the plan after so many walks without it. */
@@ -45,6 +46,16 @@ static void assign_copy(struct snapshot *snapshot, struct planned_page *page)
     page->held = (struct extent){0};
 }
 
+/* Parts of one frame on either side of a page's end are copied closer in time as one range than as two. */
+static void bridge(struct planned_page *page, struct planned_page *next)
+{
+    if (next->holds_frames && next->address == page->address + PAGE_BYTES &&
+        PAGE_BYTES - page->wanted.end + next->wanted.start <= LONGEST_BRIDGE) {
+        page->wanted.end = PAGE_BYTES;
+        next->wanted.start = 0;
+    }
+}
+
 static void add_spans(struct snapshot *snapshot, bool holds_frames)
 {
     const struct vector *pages = &snapshot->plan->pages;
@@ -52,6 +63,8 @@ static void add_spans(struct snapshot *snapshot, bool holds_frames)
         struct planned_page *page = vector_at(pages, i);
         if (page->holds_frames != holds_frames)
             continue;
+        if (holds_frames && i + 1 < pages->count)
+            bridge(page, page + 1);
         page->held = page->wanted;
         *(struct process_span *)vector_push(&snapshot->spans) = (struct process_span){
             .address = page->address + page->wanted.start,
