@@ -34,6 +34,6 @@ def test_threads_count_by_their_cpu_time_with_or_without_the_gil(python, backend
 def test_sampling_does_not_fall_into_step_with_a_periodic_program(python, backend):
     with start(python, program("stacks/phases.py")) as target:
         profile = sample(target.pid, 250, backend=backend, rate=100)
-    shares = [profile.share(phase) for phase in ("first", "second", "third", "fourth")]
+    shares = [profile.share(phase) for phase in ("first", "second", "third", "fourth", "fifth")]
     # Over four standard deviations. In step, one phase would have everything.
-    assert shares == pytest.approx([0.25] * 4, abs=0.12)
+    assert shares == pytest.approx([0.2] * 5, abs=0.12)

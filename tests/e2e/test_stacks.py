@@ -50,9 +50,12 @@ def check_lines(python, backend, **options):
     def callers(stack):
         return tuple((frame.name, frame.line) for frame in stack[: stack.names.index("hold")])
 
+    def has_all(profile):
+        return profile.total() >= 400 and expected <= set(map(callers, profile.under("hold")))
+
     with start_program(python, "lines", **options) as target:
         expected = {tuple(map(tuple, stack)) for stack in json.loads(target.greeting)}
-        profile = sample(target.pid, 400, backend=backend).under("hold")
+        profile = sample(target.pid, has_all, backend=backend).under("hold")
     assert len(expected) >= 16
     assert_all(profile, lambda stack: callers(stack) in expected, exact=backend == "bpf")
     assert expected <= set(map(callers, profile))

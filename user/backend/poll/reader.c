@@ -6,7 +6,10 @@
 #include "base/alloc.h"
 #include "native/native.h"
 
-#define MAX_ATTEMPTS 6
+#define MAX_ATTEMPTS 8
+/* After so many, a reading is kept that is only suspected of naming newer code. */
+#define WARY_ATTEMPTS 4
+#define WARY_READINGS 8
 #define REMEMBERED_CODES 1021
 
 struct stack_reader {
@@ -23,7 +26,7 @@ struct stack_reader {
     struct buffer with_native;
 
     uint64_t described[REMEMBERED_CODES]; /* the addresses of recent code objects */
-    bool saw_reused_address;
+    int wary_readings;                    /* how many more count as following the reuse of one */
 };
 
 static bool read_target(void *context, uint64_t address, void *data, size_t size)
@@ -37,7 +40,8 @@ static void describe(void *context, const struct code_record *record, size_t siz
 {
     struct stack_reader *reader = context;
     uint64_t *slot = &reader->described[record->address % REMEMBERED_CODES];
-    reader->saw_reused_address |= *slot == record->address;
+    if (*slot == record->address)
+        reader->wary_readings = WARY_READINGS;
     *slot = record->address;
     reader->sink.describe(reader->sink.context, record, size);
 }
@@ -138,13 +142,14 @@ static bool is_flawless(const struct sample_record *sample)
  * another try in a program that is seen to replace code. */
 static bool may_name_newer_code(const struct stack_reader *reader)
 {
-    return reader->saw_reused_address && reader->snapshot.later_reads > 0;
+    return reader->wary_readings > 0 && reader->snapshot.later_reads > 0;
 }
 
 enum walk_result stack_reader_read(struct stack_reader *reader, struct python_thread *thread, bool is_paused,
                                    struct stack_reading *reading)
 {
     reader->reads_snapshot = true;
+    reader->wary_readings -= reader->wary_readings > 0;
     enum walk_result result = WALK_TORN;
     for (int attempt = 0; attempt < (is_paused ? 1 : MAX_ATTEMPTS); attempt++) {
         snapshot_take(&reader->snapshot, reader->process, &thread->plan);
@@ -153,14 +158,14 @@ enum walk_result stack_reader_read(struct stack_reader *reader, struct python_th
             continue;
         }
         reader->frame_addresses.count = 0;
-        reader->saw_reused_address = false;
+
         result = walker_walk(reader->walker, thread->states.items, thread->states.count, &reading->sample,
                              &reading->size);
         reading->sample->tid = (uint32_t)thread->identity.tid;
         reading->frame_addresses = reader->frame_addresses.items;
         reading->frame_address_count = reader->frame_addresses.count;
-        if (result == WALK_NO_FRAMES ||
-            (result == WALK_DONE && is_flawless(reading->sample) && !may_name_newer_code(reader)))
+        if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reading->sample) &&
+                                         (attempt >= WARY_ATTEMPTS || !may_name_newer_code(reader))))
             break;
     }
     if (result == WALK_DONE && (reader->native.user || reader->native.kernel)) {
