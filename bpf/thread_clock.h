@@ -29,6 +29,7 @@ struct thread_clock {
     /* Running and waiting each have their ticks, so that a thread's add up to the time that passed. */
     uint64_t until_running_tick_ns;
     uint64_t owed_running_ticks; /* go to its next timer sample */
+    uint64_t youth_ns; /* running time left in which each sample is one tick: what is owed is lost at exit */
     int64_t until_waiting_tick_ns;
     int64_t waiting_jitter_ns; /* how far that tick has been put off, so as not to keep step with a loop */
 

@@ -11,6 +11,7 @@
 #define BURST_NS 10000000
 #define WALKS_PER_BURST 24
 #define WARINESS 40
+#define YOUTH_PERIODS 32
 #define LONGEST_WARINESS_NS 4000000000
 
 struct {
@@ -41,8 +42,13 @@ __noinline int add_clock(uint64_t task_address)
     struct thread_clock clock = {.process = {RECORD_WAIT_END, pid, process->incarnation},
                                  .tid = tid_of(task)};
     uint64_t born_ns = BPF_CORE_READ(task, start_time);
-    start_thread_clock(&clock, born_ns > process->attached_ns ? born_ns : process->attached_ns,
-                       settings.period_ns);
+    bool is_new = born_ns > process->attached_ns;
+    start_thread_clock(&clock, is_new ? born_ns : process->attached_ns, settings.period_ns);
+    if (is_new) { /* It may live less than a period, and must still have its fair chance of a tick. */
+        clock.until_waiting_tick_ns = clock.waiting_jitter_ns =
+            1 + bpf_get_prandom_u32() % settings.period_ns;
+        clock.youth_ns = YOUTH_PERIODS * settings.period_ns;
+    }
     uint32_t key = BPF_CORE_READ(task, pid);
     return bpf_map_update_elem(&clocks, &key, &clock, BPF_NOEXIST) == 0;
 }
@@ -66,6 +72,9 @@ static __always_inline struct thread_clock *clock_of(const uint64_t *context, si
 static __always_inline void count_running(struct thread_clock *clock, uint64_t now)
 {
     uint64_t duration = clock->place == PLACE_ON_CPU ? now - clock->since_ns : 0;
+    uint64_t in_youth = duration < clock->youth_ns ? duration : clock->youth_ns;
+    clock->youth_ns -= in_youth;
+    duration -= in_youth;
     uint64_t ticks = ticks_within(duration, clock->until_running_tick_ns, settings.period_ns);
     clock->until_running_tick_ns += ticks * settings.period_ns - duration;
     clock->owed_running_ticks += ticks;
@@ -85,7 +94,7 @@ static __always_inline uint64_t take_running_ticks(void)
         return 1;
     }
     count_running(clock, bpf_ktime_get_ns());
-    uint64_t ticks = clock->owed_running_ticks;
+    uint64_t ticks = clock->youth_ns ? 1 : clock->owed_running_ticks;
     clock->owed_running_ticks = 0;
     return ticks;
 }

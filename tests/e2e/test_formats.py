@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import program, pyebpf
+from harness import need_root, program, pyebpf
 from harness.formats import FORMATS, HOSTILE, HOSTILE_RAW, SHOP, SHOP_TICKS, convert, distinct_stacks, saved
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -167,3 +167,16 @@ def test_a_recorded_timeline_has_real_times(backend, python, tmp_path):
     first_end = max(end for name, _, end in spans if name == "first")
     second_start = min(begin for name, begin, _ in spans if name == "second")
     assert (second_start - first_end) / 1e6 > 0.8 * float(result.stdout)
+
+
+@pytest.mark.parametrize("uid", [0, 1000])
+def test_html_quotes_only_what_the_program_could_read(python, backend, tmp_path, uid):
+    need_root()
+    tmp_path.chmod(0o700)
+    (tmp_path / "private.py").write_text("hunter2 = 1\n")
+    work = f"import os, sys, time; os.setuid({uid})\n"
+    work += "exec(compile('while time.process_time() < 0.5: pass', sys.argv[1], 'exec'))"
+    command = ("--", python, "-c", work, tmp_path / "private.py")
+    page = pyebpf("record", "--backend", backend, "-f", "html", "-o", "-", *command).stdout
+    assert "private.py" in page
+    assert ("hunter2" in page) == (uid == 0)

@@ -1,10 +1,13 @@
 """The modes other than cpu. Each program times its own phases, and that is what a profile must agree with."""
 
 import json
+import os
 import re
+from pathlib import Path
 
 import pytest
-from harness import each_version, program, pyebpf, record, recording, sample, start
+
+from harness import each_version, need_root, program, pyebpf, record, recording, sample, skip, start
 
 RATE = 1000
 
@@ -69,6 +72,38 @@ def test_waiting_for_a_cpu_is_not_blocking(python, backend):
     assert computing.share("[waiting for CPU]") == pytest.approx(1 - due["cpu"] / RATE, abs=0.05)
 
 
+@pytest.fixture
+def quarter_of_a_cpu():
+    """The file that moves a process into a new cgroup with that limit."""
+    need_root()
+    v1 = Path("/sys/fs/cgroup/cpu")
+    group = (v1 if v1.is_dir() else v1.parent) / f"pyebpf-test-{os.getpid()}"
+    group.mkdir()
+    try:
+        limit = group / ("cpu.cfs_quota_us" if v1.is_dir() else "cpu.max")
+        if not limit.exists():
+            skip("the cpu controller is not enabled")
+        limit.write_text("25000")
+        yield group / "cgroup.procs"
+    finally:
+        group.rmdir()
+
+
+def test_throttling_shows_as_waiting_for_a_cpu(python, quarter_of_a_cpu):
+    command = ("sh", "-c", 'echo $$ > "$0" && exec "$@"', quarter_of_a_cpu, python, program("waiting/mix.py"))
+    profile = record("-r", RATE, "--idle", "--", *command, 1, 1, 0, 0, backend="bpf", input="\n\n")
+    assert profile.under("compute").share("[waiting for CPU]") > 0.7
+    assert profile.under("compute").count("[blocked]") == 0
+
+
+@pytest.mark.parametrize("kind", ["thread", "process"])
+def test_workers_that_live_less_than_a_tick_or_a_drain_still_count(python, kind):
+    rate = 200
+    options = ("-s", "-r", rate, "--idle", "--", python, program("waiting/brief.py"), kind)
+    profile = record(*options, backend="bpf")
+    assert profile.count("nap") == pytest.approx(float(profile.stdout) * rate, rel=0.2)
+
+
 @each_version()
 def test_gil_mode_counts_only_the_holder(python, backend):
     """With no GIL, a thread that computes in C is detached in the same way."""
@@ -101,7 +136,9 @@ def test_gil_wait_blames_the_holder(python, holder, backend):
 @each_version(until="3.6")
 def test_gil_wait_is_refused_before_3_7(python):
     with start(python, program("spin.py")) as target:
-        result = pyebpf("record", "--backend", "bpf", "--mode", "gil-wait", "-o", "-", "-p", target.pid, status=1)
+        result = pyebpf(
+            "record", "--backend", "bpf", "--mode", "gil-wait", "-o", "-", "-p", target.pid, status=1
+        )
     assert "3.7 or later" in result.stderr
 
 

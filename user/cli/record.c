@@ -140,6 +140,7 @@ static bool prepare(struct recording *recording, const struct arguments *argumen
         options->sampling.follow_children || (target->pid_count != 1 && !target->launch.argv);
     options->timeline = output->format->needs_timeline;
     options->thread_names = true;
+    options->sources = output->format->shows_source;
 
     signals_install();
     recording->session = session_start(options, error);

@@ -87,7 +87,7 @@ static bool start(struct invocation *command, struct error *error)
             return false;
         command->options.launch_output = session->target.launch.output = command->launch_output;
     }
-    session->thread_names = true;
+    session->thread_names = session->sources = true;
     session->sampling.log = &command->log;
     signals_install();
     command->top = top_create(&command->options, &command->log);

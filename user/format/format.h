@@ -31,6 +31,7 @@ struct format {
     const char *media_type;
     bool needs_timeline; /* without one, it lays the stacks end to end */
     bool is_binary;
+    bool shows_source;
     bool can_compare; /* heeds format_options.base */
     const char *summary;
     /* Errors of the stream itself are left for its owner to find. */

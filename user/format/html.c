@@ -164,6 +164,7 @@ static bool write_html(const struct profile *profile, const struct format_option
 
 const struct format html_format = {
     .name = "html",
+    .shows_source = true,
     .extension = "html",
     .media_type = "text/html; charset=utf-8",
     .summary = "One page with a flame graph, a function table and source lines",

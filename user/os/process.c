@@ -1,8 +1,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "os/process_operations.h"
+
+#define LONGEST_SOURCE ((size_t)4 << 20)
 
 bool process_fail_exited(uint32_t pid, struct error *error)
 {
@@ -151,6 +154,25 @@ struct image *process_open_module(struct process *process, const struct process_
 int process_open_file(struct process *process, const char *path)
 {
     return process->operations->open_file ? process->operations->open_file(process, path) : -1;
+}
+
+bool process_read_source(struct process *process, const char *path, struct buffer *text)
+{
+    const struct process_operations *operations = process->operations;
+    int fd = operations->open_file_as_user ? operations->open_file_as_user(process, path)
+                                           : process_open_file(process, path);
+    if (fd < 0)
+        return false;
+    char block[8192];
+    size_t before = text->size;
+    ssize_t size;
+    while ((size = read(fd, block, sizeof(block))) > 0 &&
+           text->size - before + (size_t)size <= LONGEST_SOURCE)
+        buffer_add(text, block, (size_t)size);
+    close(fd);
+    if (size != 0)
+        text->size = before;
+    return size == 0;
 }
 
 bool process_list_regions(struct process *process, struct vector *regions, struct error *error)

@@ -3,6 +3,7 @@
  * Once the process is gone, every call that takes an error fails with ERROR_EXITED. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/vector.h"
 #include "image/image.h"
@@ -78,6 +79,9 @@ struct image *process_open_module(struct process *process, const struct process_
 /* A regular file by the path that the process would use, or -1. Links cannot lead out of its root, and a
  * FIFO or device is refused without being opened. The caller closes it. */
 int process_open_file(struct process *process, const char *path);
+/* Appends a file of up to 4 MiB that the process has named and that is to be shown. A process can name any
+ * file, so on Linux, where pyebpf is often root, it is read with the rights of the process's user. */
+bool process_read_source(struct process *process, const char *path, struct buffer *text);
 
 struct process_region {
     uint64_t start;

@@ -38,6 +38,7 @@ struct process_operations {
     /* Default: -1, so that images are read from memory. */
     int (*open_module_file)(struct process *process, const struct process_module *module);
     int (*open_file)(struct process *process, const char *path);
+    int (*open_file_as_user)(struct process *process, const char *path); /* NULL: open_file serves */
     /* Default: THREAD_IDLE. */
     enum thread_activity (*thread_activity)(struct process *process, uint64_t tid);
     /* Either of these two serves for both. */

@@ -11,6 +11,7 @@
 #define MOST_PATH_BYTES ((size_t)8 << 20)
 
 struct frame_namer {
+    struct sources *sources;
     struct walker *walker;
     struct target *target;       /* the one that the walker is reading */
     uint32_t read_identity;      /* of the code that it last read */
@@ -35,9 +36,10 @@ static void keep_code(void *context, const struct code_record *record, size_t si
         code_table_add(&target->codes, record, size, &target->runtime->layout, target->process);
 }
 
-struct frame_namer *frame_namer_create(void)
+struct frame_namer *frame_namer_create(struct sources *sources)
 {
     struct frame_namer *namer = xcalloc(1, sizeof(*namer));
+    namer->sources = sources;
     namer->walker =
         walker_create((struct walker_hooks){.read = read_target, .describe = keep_code, .context = namer});
     namer->short_offsets = VECTOR_OF(size_t);
@@ -59,7 +61,7 @@ void frame_namer_destroy(struct frame_namer *namer)
  * Where the kernel got an identity, it must still hold. */
 static const struct code *read_code(struct frame_namer *namer, struct target *target, struct frame_record raw)
 {
-    if (!target_process(target, NULL))
+    if (target->codes.memory > MOST_CODE_BYTES || !target_process(target, NULL))
         return NULL;
     namer->target = target;
     walker_select(namer->walker, target->runtime, (struct record_header){0}, 0);
@@ -81,6 +83,8 @@ static const char *shorten(struct frame_namer *namer, struct target *target, con
     uint32_t id = intern_add(&namer->paths, buffer_bytes(&namer->key));
     if (id == namer->short_offsets.count) {
         struct process *process = target_process(target, NULL);
+        if (namer->sources && process)
+            sources_read(namer->sources, process, path);
         const char *suffix = filename_shorten(path, process && !process_has_exited(process) ? process : NULL);
         *(size_t *)vector_push(&namer->short_offsets) = (size_t)(suffix - path);
     }

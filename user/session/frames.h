@@ -2,11 +2,13 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "session/sources.h"
 #include "session/target.h"
 
 struct frame_namer;
 
-struct frame_namer *frame_namer_create(void);
+/* Each new file is added to `sources`, which is borrowed and may be NULL. */
+struct frame_namer *frame_namer_create(struct sources *sources);
 /* Accepts NULL. */
 void frame_namer_destroy(struct frame_namer *namer);
 

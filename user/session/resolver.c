@@ -25,8 +25,6 @@ struct descent {
 
 void resolver_begin(struct resolver *resolver, enum profile_mode mode, uint32_t rate)
 {
-    if (!resolver->namer)
-        resolver->namer = frame_namer_create();
     resolver->profile = profile_create(mode, rate);
     resolver->profile->info.start_ns = clock_wall_ns();
     resolver->start_ns = clock_monotonic_ns();

@@ -9,9 +9,9 @@ struct resolver {
     uint64_t start_ns;       /* the profile's, on the monotonic clock */
     uint64_t generation;     /* counts the profiles */
     bool wants_thread_names;
-    struct frame_namer *namer;
-    struct native *native; /* owned; NULL without --native and --kernel */
-    struct async *async;   /* borrowed; NULL without --async */
+    struct frame_namer *namer; /* owned */
+    struct native *native;     /* owned; NULL without --native and --kernel */
+    struct async *async;       /* borrowed; NULL without --async */
 };
 
 /* Begins an empty profile. The caller has taken or destroyed the one before. */

@@ -1,7 +1,6 @@
 #include "session/session.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
@@ -12,10 +11,6 @@
 #include "session/resolver.h"
 #include "session/targets.h"
 
-/* For each process. Past it, its code is forgotten and described anew. */
-#define MOST_CODE_BYTES ((size_t)64 << 20)
-#define LONGEST_SOURCE ((size_t)4 << 20)
-
 struct session {
     struct session_options options;
     struct cgroup *cgroup;
@@ -23,6 +18,7 @@ struct session {
     struct sampler *sampler;
     struct targets targets;
     struct resolver resolver;
+    struct sources sources;
     uint64_t end_ns; /* 0 until it has finished */
 };
 
@@ -152,7 +148,9 @@ struct session *session_start(const struct session_options *options, struct erro
 {
     struct session *session = xcalloc(1, sizeof(*session));
     session->options = *options;
+    session->sources = sources_make();
     session->resolver.wants_thread_names = options->thread_names;
+    session->resolver.namer = frame_namer_create(options->sources ? &session->sources : NULL);
     targets_init(&session->targets, &session->options.sampling);
     if (options->sampling.async)
         session->resolver.async = async_create(&session->targets, &session->resolver);
@@ -172,6 +170,7 @@ void session_destroy(struct session *session)
     async_destroy(session->resolver.async);
     targets_free(&session->targets);
     resolver_free(&session->resolver);
+    sources_free(&session->sources);
     cgroup_close(session->cgroup);
     free(session);
 }
@@ -213,6 +212,8 @@ bool session_set_mode(struct session *session, enum profile_mode mode, struct er
     enum profile_mode old_mode = options->mode;
     struct sampler *old = session->sampler;
     struct sampler_sink sink = {deliver, session};
+    if (!targets_allow_mode(&session->targets, mode, error))
+        return false;
     options->mode = mode;
     struct sampler *new = old->ops->reports_unknown ? bpf_sampler_create(options, sink, error)
                                                     : poll_sampler_create(options, sink, error);
@@ -284,30 +285,8 @@ bool session_explain_no_python(const struct session *session, struct error *erro
     return true;
 }
 
-/* Closes the descriptor. */
-static bool append_file(int fd, struct buffer *text)
-{
-    char block[8192];
-    size_t before = text->size;
-    ssize_t size;
-    while ((size = read(fd, block, sizeof(block))) > 0 && text->size - before <= LONGEST_SOURCE)
-        buffer_add(text, block, (size_t)size);
-    close(fd);
-    if (size != 0)
-        text->size = before;
-    return size == 0;
-}
-
 bool session_read_source(void *context, const char *path, struct buffer *text)
 {
-    struct session *session = context;
-    for (struct map_entry at = {0}; map_next(&session->targets.by_pid, &at);) {
-        struct target *target = target_at(&at);
-        int fd = target->runtime && target->process ? process_open_file(target->process, path) : -1;
-        if (fd >= 0)
-            return append_file(fd, text);
-    }
-    struct error ignored;
-    int fd = session->child ? file_open_regular(path, &ignored) : -1;
-    return fd >= 0 && append_file(fd, text);
+    const struct session *session = context;
+    return sources_find(&session->sources, path, text);
 }

@@ -30,6 +30,7 @@ struct session_options {
     struct sampler_options sampling; /* the session sets `follow_all` and `cgroup` from the target */
     bool thread_names;
     bool timeline;
+    bool sources; /* keep their text, for session_read_source */
 };
 
 /* A Python process that is being sampled. */
@@ -70,5 +71,5 @@ struct child *session_child(struct session *session);
 void session_list_processes(const struct session *session, struct vector *processes);
 /* Why no Python was ever found in the target. False if one was. */
 bool session_explain_no_python(const struct session *session, struct error *error);
-/* Appends a source file as a sampled process sees it. Fits format_options.read_source. */
+/* Appends a source file as the process that ran it saw it. Fits format_options.read_source. */
 bool session_read_source(void *session, const char *path, struct buffer *text);

@@ -13,6 +13,9 @@ struct target_tasks {
     uint64_t polled_ns; /* suspended tasks are accounted for up to here */
 };
 
+/* For each process. Past it, its code is forgotten and described anew. */
+#define MOST_CODE_BYTES ((size_t)64 << 20)
+
 struct target {
     uint32_t pid;
     uint64_t incarnation;
@@ -23,6 +26,7 @@ struct target {
 
     uint64_t next_attempt_ns; /* to find the runtime; 0 if none is planned */
     uint64_t attempt_delay_ns;
+    uint64_t unknown_reports;
     struct python_runtime *runtime; /* NULL until found */
 
     struct process *process; /* opened when first needed */

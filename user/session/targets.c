@@ -12,6 +12,7 @@
 #define LONGEST_DELAY_AMONG_ALL_NS (4 * NS_PER_SECOND)
 /* How long a named process has to turn out to be Python, as one started a moment ago by `python &` will. */
 #define GRACE_NS (200 * NS_PER_MS)
+#define PROMPT_LOOKS 16
 #define SWEEP_INTERVAL_NS (5 * NS_PER_SECOND)
 
 void targets_init(struct targets *targets, const struct sampler_options *options)
@@ -126,6 +127,16 @@ static bool check_mode(enum profile_mode mode, const struct python_runtime *runt
         fail(error, ERROR_UNSUPPORTED, "--mode gil-wait needs Python 3.7 or later, and this is %s",
              python_version_text(&runtime->build).text);
     return error_remedy(error, "Compare --mode gil with --mode wall instead.");
+}
+
+bool targets_allow_mode(const struct targets *targets, enum profile_mode mode, struct error *error)
+{
+    for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
+        const struct target *target = target_at(&at);
+        if (target->was_named && target->runtime && !check_mode(mode, target->runtime, error))
+            return false;
+    }
+    return true;
 }
 
 static bool find_runtime(struct targets *targets, struct target *target, struct error *error)
@@ -296,6 +307,18 @@ static void apply_exec(struct targets *targets, const struct process_record *rec
     plan_attempt(targets, target, 0);
 }
 
+/* A JIT compiler maps new code all the time, so a process is heeded ever less promptly. */
+static void apply_unknown(struct targets *targets, struct target *target)
+{
+    uint64_t count = ++target->unknown_reports;
+    uint64_t delay =
+        count <= PROMPT_LOOKS ? 0 : MIN((count - PROMPT_LOOKS) * STARTUP_NS, LONGEST_DELAY_AMONG_ALL_NS);
+    if (delay == 0)
+        target->attempt_delay_ns = 0;
+    if (!target->next_attempt_ns || target->next_attempt_ns > clock_monotonic_ns() + delay)
+        plan_attempt(targets, target, delay);
+}
+
 /* Searches are only planned here. By the time the records behind this one are read, many are needless. */
 void targets_apply(struct targets *targets, const struct process_record *record)
 {
@@ -309,8 +332,7 @@ void targets_apply(struct targets *targets, const struct process_record *record)
     } else if (record->header.kind == RECORD_UNKNOWN && target && !target->was_refused) {
         /* Other samplers send this again and again, and a burst of searches each time would starve them. */
         if (targets->sampler->ops->reports_unknown)
-            target->attempt_delay_ns = 0;
-        plan_attempt(targets, target, 0);
+            apply_unknown(targets, target);
     }
 }
 
@@ -324,6 +346,16 @@ static bool looks_gone(struct target *target)
     return !process && error.kind == ERROR_EXITED;
 }
 
+/* Replaces the target in place if its process is now in an incarnation that was never reported. */
+static void catch_up_with_exec(struct targets *targets, struct target *target)
+{
+    struct error ignored;
+    struct process_record exec = {.header = {RECORD_EXEC, target->pid, 0},
+                                  .previous_incarnation = target->incarnation};
+    if (targets->sampler->ops->watch(targets->sampler, target->pid, &exec.header.incarnation, &ignored))
+        targets_apply(targets, &exec);
+}
+
 /* Makes up for records that a full buffer lost. A process is given one more sweep for its last samples. */
 static void sweep(struct targets *targets)
 {
@@ -335,6 +367,8 @@ static void sweep(struct targets *targets)
             *(struct target **)vector_push(&gone) = target;
         else
             target->looked_gone = looks_gone(target) || (cgroup && !cgroup_contains(cgroup, target->pid));
+        if (!target->looked_gone && (target->process || targets->options->follow_all))
+            catch_up_with_exec(targets, target);
     }
     for (size_t i = 0; i < gone.count; i++) {
         struct target *target = *(struct target **)vector_at(&gone, i);

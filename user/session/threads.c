@@ -69,7 +69,7 @@ static const char *known_name(struct target *target, const struct sample_record 
 {
     struct thread_table *table = target->threads;
     struct thread_name *entry = map_find(&table->by_thread_id, &sample->thread_id);
-    if (entry && !entry->tid && target->process &&
+    if (entry && !entry->tid && sample->time_ns <= table->read_at_ns && target->process &&
         process_thread_activity(target->process, sample->tid) != THREAD_GONE)
         entry->tid = sample->tid;
     return entry && entry->tid == sample->tid ? (const char *)intern_get(&table->names, entry->name).data

@@ -200,10 +200,11 @@ static void finish(struct sampler *sampler)
     struct bpf_sampler *self = self_of(sampler);
     timers_stop(self->timers);
     self->timers = NULL;
-    do
-        drain_and_count(self);
-    while (self->has_backlog);
+    drain_and_count(self);
     sampler_bpf__detach(self->programs);
+    do
+        drain(self);
+    while (self->has_backlog);
 }
 
 static void take_losses(struct sampler *sampler, uint64_t losses[LOSS_REASON_COUNT])

@@ -93,7 +93,8 @@ void waiting_attach(struct waiting *waiting, struct record_header header,
     struct parked_process *process = find_process(waiting, &header);
     if (!process) {
         waiting_forget(waiting, header.pid);
-        process = parked_process_create(header);
+        process =
+            parked_process_create((struct record_header){RECORD_SAMPLE, header.pid, header.incarnation});
         *(struct parked_process **)map_insert(&waiting->processes, &header.pid, NULL) = process;
     }
     process->runtime = *runtime;
@@ -174,12 +175,26 @@ static void take_sample(struct waiting *waiting, struct parked_process *process,
     }
 }
 
+/* A child may be gone before its fork is heard of, and its samples still count. */
+static void follow_process(struct waiting *waiting, const struct process_record *record)
+{
+    const struct record_header *header = &record->header;
+    struct record_header before = {0, header->kind == RECORD_FORK ? record->parent_pid : header->pid,
+                                   record->previous_incarnation};
+    const struct parked_process *previous =
+        find_process(waiting, header->kind == RECORD_EXIT ? header : &before);
+    if (previous && header->kind == RECORD_FORK && record->parent_pid != header->pid)
+        waiting_attach(waiting, *header, &previous->runtime, 0);
+    else if (previous)
+        waiting_forget(waiting, header->pid);
+}
+
 void waiting_take(struct waiting *waiting, const struct record_header *record, size_t size)
 {
     struct parked_process *process = find_process(waiting, record);
     if (record->kind != RECORD_SAMPLE && record->kind != RECORD_WAIT_END) {
-        if (record->kind == RECORD_EXIT && process)
-            waiting_forget(waiting, record->pid);
+        if (record->kind != RECORD_CODE)
+            follow_process(waiting, (const void *)record);
         waiting->sink.deliver(waiting->sink.context, record, size);
     } else if (process && record->kind == RECORD_SAMPLE) {
         take_sample(waiting, process, (const void *)record, size);

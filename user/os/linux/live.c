@@ -175,6 +175,7 @@ static const struct process_operations live_operations = {
     .module_identity = live_module_identity,
     .open_module_file = live_open_module_file,
     .open_file = live_open_file,
+    .open_file_as_user = live_open_file_as_user,
     .thread_activity = live_thread_activity,
     .thread_usage = live_thread_usage,
     .thread_wait_address = live_thread_wait_address,

@@ -60,6 +60,7 @@ bool live_list_regions(struct process *process, struct vector *regions, struct e
 struct file_identity live_module_identity(struct process *process, const struct process_module *module);
 int live_open_module_file(struct process *process, const struct process_module *module);
 int live_open_file(struct process *process, const char *path);
+int live_open_file_as_user(struct process *process, const char *path);
 
 /* live_threads.c */
 void live_threads_init(struct live_process *live);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/fsuid.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -160,15 +161,54 @@ static char *absolute_path(const struct live_process *live, const char *path)
     return length > 0 ? xasprintf("%.*s/%s", (int)length, folder, path) : NULL;
 }
 
-int live_open_file(struct process *process, const char *path)
+struct user {
+    uint64_t uid;
+    uint64_t gid;
+};
+
+/* The file system's ids belong to this thread alone. Without the right to change them they stay as they are,
+ * which is why the file's own mode is checked as well. */
+static int open_as(const struct user *user, int root, const char *path)
 {
-    struct live_process *live = live_of(process);
+    gid_t own_group = (gid_t)setfsgid((gid_t)user->gid);
+    uid_t own_user = (uid_t)setfsuid((uid_t)user->uid);
+    int fd = rooted_path_open(root, path);
+    setfsuid(own_user);
+    setfsgid(own_group);
+    struct stat status;
+    if (fd >= 0 && user->uid != 0 &&
+        (fstat(fd, &status) != 0 || !(status.st_mode & S_IROTH || status.st_uid == user->uid ||
+                                      (status.st_mode & S_IRGRP && status.st_gid == user->gid))))
+        descriptor_close(&fd);
+    return fd;
+}
+
+/* With pyebpf's own rights if `user` is NULL. */
+static int open_in_root(struct live_process *live, const struct user *user, const char *path)
+{
     int root = procfs_open(live->task, "root", O_PATH);
     if (root < 0 && live_change_task(live))
         root = procfs_open(live->task, "root", O_PATH);
     char *absolute = absolute_path(live, path);
-    int fd = root >= 0 && absolute && live_is_same(live) ? rooted_path_open(root, absolute) : -1;
+    int fd = -1;
+    if (root >= 0 && absolute && live_is_same(live))
+        fd = user ? open_as(user, root, absolute) : rooted_path_open(root, absolute);
     free(absolute);
     descriptor_close(&root);
     return fd;
+}
+
+int live_open_file(struct process *process, const char *path)
+{
+    return open_in_root(live_of(process), NULL, path);
+}
+
+int live_open_file_as_user(struct process *process, const char *path)
+{
+    struct live_process *live = live_of(process);
+    struct user user;
+    if (!procfs_status_number(live->task, "Uid", &user.uid) ||
+        !procfs_status_number(live->task, "Gid", &user.gid))
+        return -1;
+    return open_in_root(live, &user, path);
 }

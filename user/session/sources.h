@@ -1,0 +1,21 @@
+/* The text of source files, read when first sampled: through that process, with its rights, while it lives.
+ * A code object can name any file at all, so pyebpf's own rights and root must never be used. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/intern.h"
+#include "os/process.h"
+
+struct sources {
+    struct intern_table paths;
+    struct intern_table texts;
+    struct vector text_of_path; /* uint32_t */
+};
+
+struct sources sources_make(void);
+void sources_free(struct sources *sources);
+
+/* A path that has different texts in different containers ends up with none. */
+void sources_read(struct sources *sources, struct process *process, const char *path);
+/* Appends the text, if there is one. */
+bool sources_find(const struct sources *sources, const char *path, struct buffer *text);
