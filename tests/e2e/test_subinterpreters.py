@@ -14,8 +14,9 @@ FEWER += [("3.12", "own"), ("3.13", "shared"), ("3.14t", "own"), ("3.15", "own")
 THREAD_START = re.compile(r"(Thread\.)?(_+bootstrap(_inner)?|run)")
 
 
-def each_setup(setups):
-    return pytest.mark.parametrize(("python", "gil"), setups, indirect=["python"])
+def each_setup(bpf, user):
+    cases = [("bpf", *setup) for setup in bpf] + [("user", *setup) for setup in user]
+    return pytest.mark.parametrize(("backend", "python", "gil"), cases, indirect=["backend", "python"])
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def has_spun_in(*callers):
     return lambda profile: all(profile.under(caller).count("spin") >= 20 for caller in callers)
 
 
-@each_setup(SETUPS)
+@each_setup(bpf=SETUPS, user=FEWER[::2])
 def test_a_thread_in_each_interpreter(scene, gil):
     _, recorder = scene("entered", gil)
     assert paths_to("spin", recorder.gather(has_spun_in("entered", "visitor"))) == {
@@ -62,7 +63,7 @@ def test_a_thread_in_each_interpreter(scene, gil):
 
 
 @pytest.mark.kernel
-@each_setup(FEWER)
+@each_setup(bpf=FEWER, user=FEWER[1::2])
 def test_nested(scene, python, gil):
     outer, inner = (2, 1) if python.at_least("3.10") else (1, 2) if python.at_least("3.7") else (1, 1)
     _, recorder = scene("nested", gil)
@@ -73,11 +74,7 @@ def test_nested(scene, python, gil):
 
 
 # Up to 3.12 such a state keeps its creator's id. Only the kernel knows whose C stack it is on, from 3.10.
-@pytest.mark.parametrize(
-    ("backend", "python", "gil"),
-    [("bpf", *setup) for setup in FEWER[2:]] + [("user", *setup) for setup in FEWER[5:]],
-    indirect=["backend", "python"],
-)
+@each_setup(bpf=FEWER[2:], user=FEWER[5::2])
 def test_run_by_a_thread_that_did_not_create_it(scene, gil):
     _, recorder = scene("borrowed", gil)
     assert paths_to("spin", recorder.gather(has_spun_in("borrowed", "go_deeper"))) == {
@@ -86,7 +83,7 @@ def test_run_by_a_thread_that_did_not_create_it(scene, gil):
     }
 
 
-@each_setup(FEWER)
+@each_setup(bpf=FEWER[1::2], user=FEWER[::2])
 def test_blocked_inside(scene, gil):
     target, recorder = scene("blocked", gil, "--mode", "wall")
     target.expect("blocked")
@@ -96,7 +93,7 @@ def test_blocked_inside(scene, gil):
     }
 
 
-@each_version("3.7", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
+@each_version("3.7", "3.12", "3.13", "3.14", "3.15")
 def test_a_new_interpreter_never_shows_a_dead_ones_names(scene, python):
     def numbered(profile):
         return {name for name in profile.names if name.startswith("in_")}

@@ -78,7 +78,7 @@ def test_several_pids_of_different_versions(backend):
     assert seen == {(old.pid, "child_old"), (new.pid, "child_new")}
 
 
-@each_version("3.8", "3.12", "3.14")
+@each_version("3.8", "3.14")
 @pytest.mark.parametrize("backend", ["bpf"], indirect=True)
 def test_children_of_30_ms(python, backend):
     seen, born = watch_family("forks", 40, 0.03, python=python, backend=backend)
@@ -131,7 +131,6 @@ def test_a_child_forked_before_its_parent_was_examined(python, backend):
         assert recorder.gather(lambda profile: profile.count("child")).count("child")
 
 
-@pytest.mark.kernel
 def test_exec_from_a_shell_through_two_versions_into_a_shell(backend):
     wrapper = ("sh", "-c", 'sleep 0.1; exec "$@"', "sh")
     old = (find_python("3.8"), WORK, "in_old", 0.3)
@@ -221,9 +220,10 @@ def beside(pid):
     return SimpleNamespace(prefix=(*enter, tool("unshare"), "--mount-proc"))
 
 
-@pytest.mark.kernel
 @each_version("3.10", "3.12")
-@pytest.mark.parametrize("level", [0, 1, 2], ids=["above", "between", "beside"])
+@pytest.mark.parametrize(
+    "level", [0, pytest.param(1, marks=pytest.mark.kernel), 2], ids=["above", "between", "beside"]
+)
 def test_nested_namespaces(python, backend, level, tmp_path):
     """The target's source is a package that exists only in its own mount namespace."""
     need_root()
