@@ -27,6 +27,6 @@ def test_stacks():
         f"--pythons=3.11,{','.join(FETCHED)}",
         ROOT / "tests/e2e/test_stacks.py",
     )
-    result = Guest("6.1", "arm64", root=system()).run("python3", "-m", "pytest", *tests, env=env)
+    result = Guest("6.1", "arm64", cpus=1, root=system()).run("python3", "-m", "pytest", *tests, env=env)
     assert result.returncode == 0, result.stdout
     assert re.search(r"\b\d+ passed", result.stdout)

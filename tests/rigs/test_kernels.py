@@ -18,7 +18,7 @@ def run_tests(kernel):
     files = [path for path in sorted(ROOT.glob("tests/e2e/test_*.py")) if "mark.kernel" in path.read_text()]
     choice = ("-m", "kernel", "--backends=bpf", f"--pythons={find_python(PYTHONS[kernel]).version}")
     command = (sys.executable, "-m", "pytest", "-q", "--durations=3", *choice, *files)
-    return Guest(kernel).run(*command, env={"STRICT": 1, "TIMEOUT_SCALE": 5}, timeout=900)
+    return Guest(kernel, cpus=1).run(*command, env={"STRICT": 1, "TIMEOUT_SCALE": 5})
 
 
 @pytest.fixture(scope="module")
