@@ -15,7 +15,7 @@ from pathlib import PureWindowsPath
 import pytest
 from foreign_images import foreign_python, inspect_file, objdump, pe_export, section_address
 
-from harness import PYEBPF, TIMEOUT, Process, cached, parse_raw, program, pyebpf, run, start, tool, wait_until
+from harness import PYEBPF, Process, cached, parse_raw, program, pyebpf, run, start, tool, wait_until
 
 VERSIONS = ("3.8", "3.10", "3.12", "3.14")
 EXE = PYEBPF.parent / "windows" / "pyebpf.exe"
