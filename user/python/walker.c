@@ -132,6 +132,11 @@ enum walk_result walker_walk(struct walker *walker, const struct walker_state *s
     return walk_outcome(walk);
 }
 
+bool walker_left_code_undescribed(const struct walker *walker)
+{
+    return walker->walk.failed_descriptions > 0;
+}
+
 bool walker_describe_code(struct walker *walker, uint64_t address, uint32_t sampled_identity)
 {
     struct walk *walk = &walker->walk;

@@ -50,6 +50,9 @@ void walker_list_states(struct walker *walker, struct vector *states);
 enum walk_result walker_walk(struct walker *walker, const struct walker_state *states, size_t count,
                              struct sample_record **sample, size_t *size);
 
+/* Whether the last walk met code that it could not describe. */
+bool walker_left_code_undescribed(const struct walker *walker);
+
 /* Describes the code object at this address, whether or not it is new. `sampled_identity` is the one that a
  * sample gave it, or 0. The description has the same, unless the object is another by now. */
 bool walker_describe_code(struct walker *walker, uint64_t address, uint32_t sampled_identity);

@@ -126,7 +126,7 @@ static bool settle_states(struct stack_reader *reader, struct python_thread *thr
     return true;
 }
 
-static bool is_flawless(const struct sample_record *sample)
+static bool is_flawless(const struct stack_reader *reader, const struct sample_record *sample)
 {
     const struct frame_record *frames = (const void *)(sample + 1);
     for (const struct frame_record *frame = frames; frame < frames + sample->frame_count; frame++) {
@@ -135,7 +135,7 @@ static bool is_flawless(const struct sample_record *sample)
                 : frame_kind_of(frame) != FRAME_RUN_END && !frame->identity)
             return false;
     }
-    return true;
+    return !walker_left_code_undescribed(reader->walker);
 }
 
 /* Code that took a read of its own may have been replaced since the frames were copied. That is only worth
@@ -164,7 +164,7 @@ enum walk_result stack_reader_read(struct stack_reader *reader, struct python_th
         reading->sample->tid = (uint32_t)thread->identity.tid;
         reading->frame_addresses = reader->frame_addresses.items;
         reading->frame_address_count = reader->frame_addresses.count;
-        if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reading->sample) &&
+        if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reader, reading->sample) &&
                                          (attempt >= WARY_ATTEMPTS || !may_name_newer_code(reader))))
             break;
     }
