@@ -50,7 +50,7 @@ void async_destroy(struct async *async)
     free(async);
 }
 
-/* A runtime that is found anew comes without the anchors, and a forked child with nothing but them. */
+/* A forked child inherits the anchors, but not the rest. */
 static bool has_asyncio(const struct target *target)
 {
     return target->tasks.asyncio.anchors.coroutine && target->runtime->anchors.tasks.coroutine;
@@ -115,7 +115,6 @@ static void search(struct async *async, struct target *target, uint64_t now_ns)
         struct sampler *sampler = async->targets->sampler;
         target->runtime->anchors.tasks = tasks->asyncio.anchors;
         sampler->ops->attach(sampler, target->pid, target->incarnation, target->runtime);
-        async->has_had_effect = true;
     } else {
         tasks->search_delay_ns =
             MIN(MAX(tasks->search_delay_ns * 9 / 8, DRAIN_INTERVAL_NS),
@@ -188,6 +187,7 @@ uint64_t async_tend(struct async *async, uint64_t now_ns)
             target->tasks.polled_ns = now_ns;
         if (!has_asyncio(target) && now_ns >= target->tasks.next_search_ns)
             search(async, target, now_ns);
+        async->has_had_effect |= has_asyncio(target);
         due = MIN(due, has_asyncio(target) ? now_ns + DRAIN_INTERVAL_NS : target->tasks.next_search_ns);
     }
     if (now_ns >= async->next_poll_ns)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "python/tasks.h"
 
 /* A new program has its libraries within a few milliseconds, and runs Python code soon after. */
 #define FIRST_DELAY_NS (NS_PER_MS / 2)
@@ -146,6 +147,9 @@ static bool find_runtime(struct targets *targets, struct target *target, struct 
     if (!target_process(target, error) || !locator_find(targets->locator, target->process, &runtime, error) ||
         !check_mode(targets->options->mode, &runtime, error))
         return false;
+    /* Now, so that the very first samples name their tasks. */
+    if (targets->options->async && python_find_asyncio(target->process, &runtime, &target->tasks.asyncio))
+        runtime.anchors.tasks = target->tasks.asyncio.anchors;
     bool is_new =
         !target->runtime || memcmp(&target->runtime->anchors, &runtime.anchors, sizeof(runtime.anchors)) != 0;
     target_set_runtime(target, &runtime);
