@@ -219,7 +219,6 @@ def kernel_functions():
     return {line.split()[2].partition(".")[0] for line in Path("/proc/kallsyms").read_text().splitlines()}
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize("native", [(), ("--native",)])
 def test_kernel_frames_come_last(python, library, native):
     with start_scene(python, library, "plain", "make_system_calls") as target:
@@ -233,8 +232,7 @@ def test_kernel_frames_come_last(python, library, native):
         assert set(stack.names[first:]) <= known | {"[kernel]"}
 
 
-@pytest.mark.kernel
-@pytest.mark.parametrize("has_woken", [False, True])
+@pytest.mark.parametrize("has_woken", [False, pytest.param(True, marks=pytest.mark.kernel)])
 def test_wall_mode_shows_what_a_thread_is_blocked_in(python, library, has_woken):
     def blocked_stacks():
         return recorder.snapshot().where(lambda stack: any("pipe_read" in name for name in stack.names))
