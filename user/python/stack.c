@@ -1,5 +1,7 @@
 #include "python/stack.h"
 
+#include "bpf/native_record.h"
+
 struct bytes stack_frames_of(const struct sample_record *sample, size_t size)
 {
     if (size < sizeof(*sample) ||
@@ -75,10 +77,18 @@ struct sample_record *stack_join_gil_wait(struct buffer *joined, const struct sa
     buffer_add(joined, waiter, sizeof(*waiter));
     add_python_frames(joined, waiter);
     buffer_add(joined, &divider, sizeof(divider));
-    if (holder)
+    bool has_native = holder && holder->flags & SAMPLE_HAS_NATIVE;
+    if (has_native)
+        buffer_add(joined, holder + 1, holder->frame_count * sizeof(divider));
+    else if (holder)
         add_python_frames(joined, holder);
     struct sample_record *sample = (void *)joined->data;
     sample->frame_count = (uint32_t)((joined->size - sizeof(*sample)) / sizeof(divider));
-    sample->flags = holder ? holder->flags & SAMPLE_IN_GC : 0;
-    return sample;
+    sample->flags = holder ? holder->flags & (SAMPLE_IN_GC | SAMPLE_HAS_NATIVE) : 0;
+    if (has_native) {
+        const struct native_record *native =
+            (const void *)((const struct frame_record *)(holder + 1) + holder->frame_count);
+        buffer_add(joined, native, sizeof(*native) + native->stack_size);
+    }
+    return (void *)joined->data;
 }

@@ -72,6 +72,7 @@ def contended():
 def pool():
     library.start_pool_thread()
     os.read(0, 1)
+    os._exit(0)  # a repeat would start another thread
 
 
 def blocked():

@@ -43,6 +43,7 @@ struct waiting *waiting_create(const struct sampler_options *options, int clocks
         .keys = VECTOR_OF(uint32_t),
         .clocks = VECTOR_OF(struct thread_clock),
     };
+    stack_reader_want_native(waiting->reader, options->native, options->kernel);
     return waiting;
 }
 
