@@ -166,18 +166,18 @@ class ControlPlane(contextlib.ExitStack):
     def _is_ready(self, server):
         assert server.popen.poll() is None, f"early end of {server}"
         with contextlib.suppress(OSError):
-            if self.call("GET", "/api/v1/namespaces/default")[0] == 200:
+            if self.call("/api/v1/namespaces/default")[0] == 200:
                 return True
         time.sleep(0.5)
         return False
 
-    def call(self, method, path, body=None):
+    def call(self, path):
         """The status and the decoded answer."""
         context = ssl.create_default_context(cafile=self.folder / "apiserver.crt")
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {self._token}"}
         connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=TIMEOUT, context=context)
         with contextlib.closing(connection):
-            connection.request(method, path, body and json.dumps(body), headers)
+            connection.request("GET", path, headers=headers)
             response = connection.getresponse()
             return response.status, json.load(response)
 

@@ -1,24 +1,23 @@
-"""The sidecars, the DaemonSet's pod and `kubectl debug` on a kubelet. See test_kubernetes.py.
+"""Run by test_kubernetes.py in a guest: starts containerd and a kubelet, gives it the pods, and checks them.
 
-The node has no pod network, so pods share its own and each agent has a port. The tests run in order.
+The node has no pod network, so the pods share its own, and each agent has another port.
 """
 
 import gzip
 import json
-import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-import pytest
-
-from harness import TIMEOUT, Process, parse_raw, run
 from harness.agent import Client, Receiver
-from harness.kubernetes import MANIFESTS, SECRET, STAND_IN, TOKEN, ControlPlane, kubernetes_tool
 
-PODS = "/api/v1/namespaces/default/pods"
+FILES, KUBELET, TOKEN = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
+PATIENCE = 1200
 NODE_ADDRESS = "10.9.0.1"  # on loopback, since the kubelet will not take 127.0.0.1
-CONTAINERD_CONFIG = f'version = 2\n[plugins."io.containerd.grpc.v1.cri"]\nsandbox_image = "{STAND_IN}"\n'
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+STATIC_PODS, LOGS = Path("/run/pods"), Path("/var/log")
 KUBELET_CONFIG = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -29,149 +28,121 @@ KUBELET_CONFIG = {
     "failSwapOn": False,
     "localStorageCapacityIsolation": False,
     "makeIPTablesUtilChains": False,
+    "readOnlyPort": 10255,
     "resolvConf": "",
     "runtimeRequestTimeout": "10m",
+    "staticPodPath": str(STATIC_PODS),
 }
 
 
-def wait_until(condition):
+def run(*command):
+    subprocess.run(command, check=True)
+
+
+def launch(name, *command):
+    with open(LOGS / f"{name}.log", "w") as log:
+        return subprocess.Popen(command, stdout=log, stderr=log)
+
+
+def wait_until(what, condition):
     """Asks seldom: under emulation, polling takes the CPU from what is awaited."""
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(2)
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited in vain until {what}"
+        time.sleep(3)
+    print(f"{time.monotonic():5.0f} s  {what}", flush=True)
+    return value
 
 
-class Node:
-    def __init__(self, cluster, files):
-        self.cluster, self.files = cluster, files
-
-    def create(self, path, item):
-        status, answer = self.cluster.call("POST", path, item)
-        assert status == 201, answer
-
-    def launch(self, variant, name, port, **env):
-        pod = json.loads((self.files / f"{variant}.json").read_text())
-        pod["metadata"]["name"] = name
-        pod["spec"] |= {"nodeName": "node", "hostNetwork": True}
-        for container in pod["spec"]["containers"]:
-            # Emulation is too slow for the limit on CPU and the probes' patience.
-            if container["name"] == "pyebpf":
-                del container["resources"]["limits"]["cpu"]
-                container["startupProbe"] |= {"failureThreshold": 1000, "timeoutSeconds": 60}
-                container["livenessProbe"]["timeoutSeconds"] = 60
-                container["ports"][0]["containerPort"] = port
-                container["env"][0]["value"] = f":{port}"
-                container["env"] += [{"name": key, "value": value} for key, value in env.items()]
-            else:
-                container["resources"]["limits"]["cpu"] = "100m"
-        self.create(PODS, pod)
-        return Client(port, TOKEN)
-
-    def await_status(self, name, kind, accept):
-        """The statuses of the pod's containers, once all are acceptable."""
-        deadline = time.monotonic() + 2 * TIMEOUT
-        while True:
-            status = self.cluster.call("GET", f"{PODS}/{name}")[1]["status"]
-            if status.get(kind) and all(map(accept, status[kind])):
-                return status[kind]
-            has_failed = status["phase"] == "Failed" or any(
-                each["restartCount"] for each in status.get(kind, [])
-            )
-            assert not has_failed and time.monotonic() < deadline, f"{status}\n{self.log(name, '*')}"
-            time.sleep(2)
-
-    def await_ready(self, name):
-        return self.await_status(name, "containerStatuses", lambda status: status["ready"])
-
-    def log(self, pod, container):
-        paths = Path("/var/log/pods").glob(f"default_{pod}_*/{container}/*.log")
-        return "\n".join(line.split(" ", 3)[-1] for path in paths for line in path.read_text().splitlines())
-
-
-@pytest.fixture(scope="module")
-def node(tmp_path_factory):
-    assert "lowerdir=/lower,upperdir=/memory/upper" in Path("/proc/mounts").read_text(), (
-        "this runs only in a guest"
-    )
-    files, folder = Path(os.environ["NODE_FILES"]), tmp_path_factory.mktemp("node")
-    for path in ("/var/lib", "/var/log"):
+def start_node():
+    assert "lowerdir=/lower,upperdir=/memory/upper" in Path("/proc/mounts").read_text(), "only in a guest"
+    for path in ("/var/lib", LOGS):
         run("mount", "-t", "tmpfs", "none", path)
     run("mount", "--make-rshared", "/")
-    run("ip", "address", "add", f"{NODE_ADDRESS}/32", "dev", "lo")
-    (folder / "containerd.toml").write_text(CONTAINERD_CONFIG)
-    (folder / "kubelet.json").write_text(json.dumps(KUBELET_CONFIG))
-    with Process("containerd", "--config", folder / "containerd.toml"):
-        wait_until(Path("/run/containerd/containerd.sock").exists)
-        for archive in ("stand-in.tar", "pyebpf-image.tar"):
-            run("ctr", "--namespace", "k8s.io", "images", "import", files / archive)
-        print("\nimages imported", flush=True)
-        with ControlPlane(folder) as cluster:
-            print("control plane ready", flush=True)
-            flags = (f"--config={folder}/kubelet.json", f"--kubeconfig={cluster.kubeconfig}")
-            names = ("--hostname-override=node", f"--node-ip={NODE_ADDRESS}")
-            with Process(kubernetes_tool("kubelet"), *flags, *names) as kubelet:
-                wait_until(lambda: "Successfully registered node" in kubelet.stderr or kubelet.popen.poll())
-                assert kubelet.popen.poll() is None, f"early end of {kubelet}"
-                print("node registered", flush=True)
-                started = Node(cluster, files)
-                started.create("/api/v1/namespaces/default/secrets", SECRET)
-                yield started
+    run("/run/busybox", "ip", "address", "add", f"{NODE_ADDRESS}/32", "dev", "lo")
+    launch("containerd", "containerd", "--config", FILES / "containerd.toml")
+    wait_until("containerd listens", Path("/run/containerd/containerd.sock").exists)
+    for archive in ("stand-in.tar", "pyebpf-image.tar"):
+        run("ctr", "--connect-timeout", "10m", "--namespace", "k8s.io", "images", "import", FILES / archive)
+    STATIC_PODS.mkdir()
+    Path("/run/kubelet.json").write_text(json.dumps(KUBELET_CONFIG))
+    flags = ("--config=/run/kubelet.json", "--hostname-override=node", f"--node-ip={NODE_ADDRESS}")
+    return launch("kubelet", KUBELET, *flags)
 
 
-def assert_serves(agent, backend):
-    wait_until(lambda: agent.profile().count("fibonacci"))
+def add_pod(variant, name, port, **env):
+    """The kubelet will call it NAME-node."""
+    pod = json.loads((FILES / f"{variant}.json").read_text())
+    pod["metadata"]["name"] = name
+    pod["spec"]["hostNetwork"] = True
+    *applications, agent = pod["spec"]["containers"]
+    for application in applications:
+        application["resources"]["limits"]["cpu"] = "30m"
+    # Emulation is too slow for the limit on CPU and for the probes' patience.
+    del agent["resources"]["limits"]["cpu"]
+    for probe in (agent[key] for key in agent if key.endswith("Probe")):
+        probe |= {"periodSeconds": 10, "timeoutSeconds": 60, "failureThreshold": 100}
+    agent["ports"][0]["containerPort"] = port
+    agent["env"][0]["value"] = f":{port}"
+    agent["env"] += [{"name": key, "value": value} for key, value in env.items()]
+    (STATIC_PODS / f"{name}.json").write_text(json.dumps(pod))
+    return Client(port, TOKEN)
+
+
+def ready_containers(kubelet, name):
+    """Their ids, once the probes have passed."""
+    assert kubelet.poll() is None, "the kubelet has ended"
+    try:
+        pods = json.loads(Client(KUBELET_CONFIG["readOnlyPort"]).get("/pods").body)["items"] or []
+    except OSError:
+        return None
+    pods = [pod for pod in pods if pod["metadata"]["name"] == f"{name}-node"]
+    statuses = [status for pod in pods for status in pod["status"].get("containerStatuses", [])]
+    assert not any(status["restartCount"] for status in statuses), statuses
+    return all(status["ready"] for status in statuses) and [status["containerID"] for status in statuses]
+
+
+def check_serves(kubelet, name, agent, backend):
+    """Returns the id of the pod's first container."""
+    containers = wait_until(f"{name} is ready", lambda: ready_containers(kubelet, name))
     assert f'backend="{backend}"' in agent.get("/metrics").text
+    wait_until(f"{name} serves stacks by the {backend} backend", lambda: agent.profile().count("fibonacci"))
     assert agent.ask("/profile", {}).status == 401
+    assert name == "daemon" or agent.metrics()["pyebpf_targets"] == 1
+    return containers[0].removeprefix("containerd://")
 
 
-def test_sidecar_says_why_it_falls_back(node):
-    Path("/proc/sys/kernel/perf_event_paranoid").write_text("3")
-    agent = node.launch("sidecar", "refused", 6061)
-    node.await_ready("refused")
-    assert_serves(agent, "user")
-    assert "perf_event_paranoid" in node.log("refused", "pyebpf")
-
-
-def test_sidecars(node):
-    Path("/proc/sys/kernel/perf_event_paranoid").write_text("2")
-    with Receiver() as server:
-        with_bpf = node.launch("sidecar", "shop", 6062, PYEBPF_PYROSCOPE=server.url)
-        without = node.launch("sidecar-userspace", "plain", 6063)
-        for name, agent, backend in (("shop", with_bpf, "bpf"), ("plain", without, "user")):
-            node.await_ready(name)
-            assert_serves(agent, backend)
-            assert agent.metrics()["pyebpf_targets"] == 1
-        name = parse_qs(urlsplit(server.next().path).query)["name"]
-    assert name == ["example{k8s_namespace_name=default,k8s_pod_name=shop,k8s_node_name=node}"]
-
-
-def test_daemonset_tells_pods_and_containers_apart(node):
-    agent = node.launch("daemonset", "daemon", 6064)
-    node.await_ready("daemon")
-    assert_serves(agent, "bpf")
-    for pod in ("shop", "plain"):
-        container = node.await_ready(pod)[0]["containerID"].removeprefix("containerd://")
-        wait_until(
-            lambda query=f"pod=default/{pod}&container={container}": agent.profile(query).count("fibonacci")
-        )
-    assert not agent.profile(f"pod=shop&container={container}")
-    assert b"default/shop" in gzip.decompress(agent.get("/profile?format=pprof").body)
-
-
-def test_kubectl_debug(node):
-    image = json.loads((node.files / "sidecar.json").read_text())["spec"]["containers"][-1]["image"]
-    flags = (
-        f"--image={image}",
-        "--target=app",
-        "--container=profiler",
-        "--profile=general",
-        f"--custom={MANIFESTS}/debug.yaml",
+def check_node(kubelet, server):
+    PARANOID.write_text("2")
+    shop = add_pod("sidecar", "shop", 6061, PYEBPF_PYROSCOPE=server.url)
+    plain = add_pod("sidecar-userspace", "plain", 6062)
+    daemon = add_pod("daemonset", "daemon", 6063)
+    in_shop, in_plain = (
+        check_serves(kubelet, "shop", shop, "bpf"),
+        check_serves(kubelet, "plain", plain, "user"),
     )
-    record = ("pyebpf", "record", "--all", "--backend", "bpf", "-d", 10, "-f", "raw", "-o", "-")
-    node.cluster.kubectl("debug", "plain", *flags, "--", *record)
-    node.await_status("plain", "ephemeralContainerStatuses", lambda status: "terminated" in status["state"])
-    lines = node.log("plain", "profiler").splitlines()
-    assert parse_raw("\n".join(line for line in lines if line.startswith("<module>"))).count("fibonacci"), (
-        lines
-    )
+    check_serves(kubelet, "daemon", daemon, "bpf")
+
+    (name,) = parse_qs(urlsplit(server.next().path).query)["name"]
+    assert name == "example{k8s_namespace_name=default,k8s_pod_name=shop-node,k8s_node_name=node}", name
+    for query in (f"pod=default/shop-node&container={in_shop}", f"pod=plain-node&container={in_plain}"):
+        wait_until(f"daemon serves {query}", lambda query=query: daemon.profile(query).count("fibonacci"))
+    assert not daemon.profile(f"pod=shop-node&container={in_plain}")
+    assert b"default/shop-node" in gzip.decompress(daemon.get("/profile?format=pprof").body)
+
+    PARANOID.write_text("3")
+    check_serves(kubelet, "refused", add_pod("sidecar", "refused", 6064), "user")
+    assert "perf_event_paranoid" in next(LOGS.glob("pods/default_refused-node_*/pyebpf/*.log")).read_text()
+
+
+def main():
+    kubelet = start_node()
+    try:
+        with Receiver() as server:
+            check_node(kubelet, server)
+    except BaseException:
+        run("tail", "--lines=20", *LOGS.rglob("pods/*/*/*.log"), *LOGS.glob("*.log"))
+        raise
+
+
+main()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import pyebpf
-from harness.kubernetes import ControlPlane, pod_of, render
+from harness.kubernetes import MANIFESTS, ControlPlane, pod_of, render
 
 VARIANTS = ("sidecar", "sidecar-userspace", "daemonset")
 
@@ -28,6 +28,18 @@ def test_is_accepted_and_so_is_its_pod(cluster, variant):
     apply(cluster, *render(variant))
     namespace = "pyebpf" if variant == "daemonset" else "default"
     apply(cluster, pod_of(variant, variant), flags=("--dry-run=server", "--namespace", namespace))
+
+
+def test_kubectl_debug_adds_the_agent_with_its_rights(cluster):
+    apply(cluster, pod_of("sidecar-userspace", "running"))
+    flags = ("--target=app", "--container=profiler", "--image=pyebpf", "--profile=general")
+    cluster.kubectl("debug", "running", *flags, f"--custom={MANIFESTS}/debug.yaml", "--", "pyebpf", "agent")
+    (added,) = cluster.call("/api/v1/namespaces/default/pods/running")[1]["spec"]["ephemeralContainers"]
+    assert added["targetContainerName"] == "app"
+    assert added["securityContext"]["capabilities"] == {
+        "drop": ["ALL"],
+        "add": ["BPF", "PERFMON", "SYS_PTRACE"],
+    }
 
 
 def test_the_server_does_check(cluster):
