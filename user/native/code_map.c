@@ -10,8 +10,10 @@
 #include "native/sorted.h"
 #include "os/clock.h"
 
-/* A library can be replaced by another of the same size with no other sign. */
 #define MAP_LIFETIME_NS (2 * NS_PER_SECOND)
+/* A library can be replaced by another of the same size. Its headers and build id give that away. */
+#define HEADER_CHECK_INTERVAL_NS (50 * NS_PER_MS)
+#define HEADER_SIZE 1024
 /* An address that is no code asks for a new look at most this often. */
 #define MISS_INTERVAL_NS (20 * NS_PER_MS)
 #define UNUSED_LIFETIME_NS (60 * NS_PER_SECOND)
@@ -29,6 +31,8 @@ struct code_region {
     const struct process_module *module; /* or NULL */
     struct shared_file *shared;          /* NULL for code made at run time */
     uint64_t generation;                 /* of the files, when `shared` was set */
+    uint64_t header_hash;
+    uint64_t checked_ns; /* 0 until that is set */
 };
 
 struct code_map {
@@ -131,7 +135,7 @@ static void list_code(struct code_map *map, const struct vector *regions)
             below++;
         bool has_module = !region->anonymous && below && region->start < modules[below - 1].end;
         *(struct code_region *)vector_push(&map->regions) =
-            (struct code_region){*region, has_module ? &modules[below - 1] : NULL, NULL, 0};
+            (struct code_region){.region = *region, .module = has_module ? &modules[below - 1] : NULL};
     }
 }
 
@@ -231,10 +235,34 @@ static struct shared_file *share(struct code_map *map, const struct code_region 
     return *known;
 }
 
-struct code_place code_map_find(struct code_map *map, uint64_t address)
+static bool was_replaced(const struct code_map *map, struct code_region *code)
+{
+    uint8_t header[HEADER_SIZE];
+    if (!code->module ||
+        (code->checked_ns && map->request.time_ns < code->checked_ns + HEADER_CHECK_INTERVAL_NS))
+        return false;
+    bool had_hash = code->checked_ns;
+    code->checked_ns = clock_monotonic_ns();
+    uint64_t before = code->header_hash;
+    if (process_read(map->request.process, code->module->header_address, header, sizeof(header)))
+        code->header_hash = hash_bytes(bytes_of(header, sizeof(header)));
+    return had_hash && code->header_hash != before;
+}
+
+static struct code_region *region_at(const struct code_map *map, uint64_t address)
 {
     struct code_region *code = last_at_or_below(&map->regions, address);
-    if (!code || address >= code->region.end)
+    return code && address < code->region.end ? code : NULL;
+}
+
+struct code_place code_map_find(struct code_map *map, uint64_t address)
+{
+    struct code_region *code = region_at(map, address);
+    if (code && was_replaced(map, code)) {
+        read_mappings(map);
+        code = region_at(map, address);
+    }
+    if (!code)
         return (struct code_place){0};
     if (code->generation != map->maps->generation) {
         code->shared = share(map, code);

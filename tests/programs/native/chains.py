@@ -86,7 +86,7 @@ def late():
     loaded = ctypes.CDLL(sys.stdin.readline().strip())
     while os.times()[0] < late.until:
         loaded.chain_outer()
-    late.until += 0.3
+    late.until += 0.6
     _ctypes.dlclose(loaded._handle)
     os.write(1, b"unloaded\n")
 
@@ -96,7 +96,7 @@ def repeat(scene):
         scene()
 
 
-late.until = 0.4
+late.until = 0.6
 sys.setrecursionlimit(10000)
 library = ctypes.PyDLL(sys.argv[1])
 os.write(1, b"ready\n")
