@@ -6,14 +6,14 @@
 #include "session/stack_cache.h"
 #include "session/threads.h"
 
-struct target *target_begin(uint32_t pid, uint64_t incarnation)
+struct target *target_create(uint32_t pid, uint64_t incarnation)
 {
     struct target *target = xcalloc(1, sizeof(*target));
     *target = (struct target){.pid = pid, .incarnation = incarnation, .codes = code_table_make()};
     return target;
 }
 
-void target_end(struct target *target)
+void target_destroy(struct target *target)
 {
     if (!target)
         return;

@@ -40,9 +40,9 @@ struct target {
     struct thread_table *threads;
 };
 
-struct target *target_begin(uint32_t pid, uint64_t incarnation);
+struct target *target_create(uint32_t pid, uint64_t incarnation);
 /* Accepts NULL. */
-void target_end(struct target *target);
+void target_destroy(struct target *target);
 
 /* NULL once it is gone, or if it may not be read. */
 struct process *target_process(struct target *target, struct error *error);

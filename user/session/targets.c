@@ -31,7 +31,7 @@ void targets_init(struct targets *targets, const struct sampler_options *options
 void targets_free(struct targets *targets)
 {
     for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);)
-        target_end(target_at(&at));
+        target_destroy(target_at(&at));
     map_free(&targets->by_pid);
     locator_destroy(targets->locator);
 }
@@ -57,15 +57,15 @@ struct target *targets_find(const struct targets *targets, const struct record_h
 static struct target *replace(struct targets *targets, uint32_t pid, uint64_t incarnation)
 {
     struct target **place = map_insert(&targets->by_pid, &pid, NULL);
-    target_end(*place);
-    *place = target_begin(pid, incarnation);
+    target_destroy(*place);
+    *place = target_create(pid, incarnation);
     return *place;
 }
 
 static void drop(struct targets *targets, struct target *target)
 {
     map_remove(&targets->by_pid, &target->pid);
-    target_end(target);
+    target_destroy(target);
 }
 
 static void attach(struct targets *targets, struct target *target)

@@ -79,17 +79,17 @@ static void poll_forget_code(struct sampler *sampler, uint32_t pid, uint64_t inc
     struct watchlist *list = &poll_of(sampler)->watchlist;
     struct watched *watched = watchlist_find(list, pid, incarnation);
     if (watched && watched->target)
-        target_set_code_salt(watched->target, ++list->serial);
+        polled_process_set_code_salt(watched->target, ++list->serial);
 }
 
 static void renew_target(struct poll_sampler *poll, struct watched *watched)
 {
     if (watched->target)
-        target_flush(watched->target);
-    target_destroy(watched->target);
+        polled_process_flush(watched->target);
+    polled_process_destroy(watched->target);
     watched->has_new_runtime = false;
-    watched->target = target_create(&poll->sampling, watched->process, watched->header, &watched->runtime,
-                                    ++poll->watchlist.serial);
+    watched->target = polled_process_create(&poll->sampling, watched->process, watched->header,
+                                            &watched->runtime, ++poll->watchlist.serial);
 }
 
 static bool sample_round(struct poll_sampler *poll, uint64_t now_ns, struct error *error)
@@ -105,7 +105,7 @@ static bool sample_round(struct poll_sampler *poll, uint64_t now_ns, struct erro
         struct watched *watched = watchlist_at(&poll->watchlist, i);
         if (watched->has_new_runtime && !watched->is_over)
             renew_target(poll, watched);
-        if (watched->target && !watched->is_over && !target_sample(watched->target, error))
+        if (watched->target && !watched->is_over && !polled_process_sample(watched->target, error))
             return false;
     }
     return true;
@@ -116,7 +116,7 @@ static void flush_targets(struct poll_sampler *poll)
     for (size_t i = 0; i < poll->watchlist.entries.count; i++) {
         const struct watched *watched = watchlist_at(&poll->watchlist, i);
         if (watched->target && !watched->is_over)
-            target_flush(watched->target);
+            polled_process_flush(watched->target);
     }
 }
 

@@ -23,7 +23,7 @@ void watchlist_init(struct watchlist *list, struct sampling *sampling)
 
 static void watched_destroy(struct watched *watched)
 {
-    target_destroy(watched->target);
+    polled_process_destroy(watched->target);
     process_close(watched->process);
     free(watched);
 }
@@ -99,8 +99,8 @@ static void report(struct watchlist *list, enum record_kind kind, const struct w
 static void end_program(struct watched *watched)
 {
     if (watched->target)
-        target_flush(watched->target);
-    target_destroy(watched->target);
+        polled_process_flush(watched->target);
+    polled_process_destroy(watched->target);
     watched->target = NULL;
     watched->has_runtime = false;
     watched->has_new_runtime = false;

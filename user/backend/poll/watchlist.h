@@ -1,7 +1,7 @@
 /* The processes that the userspace backend watches. Their forks, execs and exits are found by polling. */
 #pragma once
 
-#include "backend/poll/target.h"
+#include "backend/poll/polled_process.h"
 
 struct watched {
     struct record_header header; /* the pid and the incarnation */
@@ -12,7 +12,7 @@ struct watched {
     bool has_runtime;
     bool has_new_runtime; /* the target has yet to be made anew */
     struct python_runtime runtime;
-    struct target *target; /* or NULL */
+    struct polled_process *target; /* or NULL */
 };
 
 struct watchlist {

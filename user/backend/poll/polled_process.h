@@ -19,17 +19,18 @@ struct sampling {
     uint64_t skipped_ticks; /* before those, if it came too late to stand for all since the last */
 };
 
-struct target;
+struct polled_process;
 
 /* The process must outlive the target. */
-struct target *target_create(struct sampling *sampling, struct process *process, struct record_header header,
-                             const struct python_runtime *runtime, uint64_t code_salt);
+struct polled_process *polled_process_create(struct sampling *sampling, struct process *process,
+                                             struct record_header header,
+                                             const struct python_runtime *runtime, uint64_t code_salt);
 /* Accepts NULL. */
-void target_destroy(struct target *target);
+void polled_process_destroy(struct polled_process *target);
 
 /* Fails only where the process cannot be paused. */
-bool target_sample(struct target *target, struct error *error);
+bool polled_process_sample(struct polled_process *target, struct error *error);
 /* Delivers the time of the threads that have stayed blocked. */
-void target_flush(struct target *target);
+void polled_process_flush(struct polled_process *target);
 /* Has its code described again. */
-void target_set_code_salt(struct target *target, uint64_t code_salt);
+void polled_process_set_code_salt(struct polled_process *target, uint64_t code_salt);

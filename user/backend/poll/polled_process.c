@@ -1,4 +1,4 @@
-#include "backend/poll/target.h"
+#include "backend/poll/polled_process.h"
 
 #include <stdlib.h>
 
@@ -16,7 +16,7 @@
 #define CALM_LISTING_INTERVAL_NS (100 * NS_PER_MS)
 #define CALM_GLANCE_INTERVAL_NS (4 * NS_PER_MS)
 
-struct target {
+struct polled_process {
     struct sampling *sampling;
     struct process *process;
     struct record_header header;
@@ -34,11 +34,12 @@ struct target {
     struct buffer gil_wait_sample;
 };
 
-struct target *target_create(struct sampling *sampling, struct process *process, struct record_header header,
-                             const struct python_runtime *runtime, uint64_t code_salt)
+struct polled_process *polled_process_create(struct sampling *sampling, struct process *process,
+                                             struct record_header header,
+                                             const struct python_runtime *runtime, uint64_t code_salt)
 {
-    struct target *target = xcalloc(1, sizeof(*target));
-    *target = (struct target){
+    struct polled_process *target = xcalloc(1, sizeof(*target));
+    *target = (struct polled_process){
         .sampling = sampling,
         .process = process,
         .header = header,
@@ -55,7 +56,7 @@ struct target *target_create(struct sampling *sampling, struct process *process,
     return target;
 }
 
-void target_destroy(struct target *target)
+void polled_process_destroy(struct polled_process *target)
 {
     if (!target)
         return;
@@ -65,13 +66,13 @@ void target_destroy(struct target *target)
     free(target);
 }
 
-void target_set_code_salt(struct target *target, uint64_t code_salt)
+void polled_process_set_code_salt(struct polled_process *target, uint64_t code_salt)
 {
     target->next_code_salt = code_salt;
 }
 
-static void deliver(const struct target *target, struct sample_record *sample, size_t size, uint64_t ticks,
-                    uint32_t flags)
+static void deliver(const struct polled_process *target, struct sample_record *sample, size_t size,
+                    uint64_t ticks, uint32_t flags)
 {
     if (ticks == 0)
         return;
@@ -83,7 +84,8 @@ static void deliver(const struct target *target, struct sample_record *sample, s
     sample->flags = own_flags;
 }
 
-static void count_blocked_until(const struct target *target, struct python_thread *thread, uint64_t tick)
+static void count_blocked_until(const struct polled_process *target, struct python_thread *thread,
+                                uint64_t tick)
 {
     const struct sampling *sampling = target->sampling;
     struct thread_history *history = &thread->history;
@@ -98,26 +100,26 @@ static void count_blocked_until(const struct target *target, struct python_threa
 
 static void end_blocked_spell(void *context, struct python_thread *thread)
 {
-    const struct target *target = context;
+    const struct polled_process *target = context;
     count_blocked_until(target, thread, target->sampling->tick - target->sampling->ticks);
     buffer_clear(&thread->history.kept_sample);
 }
 
-void target_flush(struct target *target)
+void polled_process_flush(struct polled_process *target)
 {
     for (size_t i = 0; i < target->table.threads.count; i++)
         count_blocked_until(target, vector_at(&target->table.threads, i), target->sampling->tick);
 }
 
 /* The samples that are kept name code that the sink has forgotten. */
-static void change_code_salt(struct target *target)
+static void change_code_salt(struct polled_process *target)
 {
     target->code_salt = target->next_code_salt;
     for (size_t i = 0; i < target->table.threads.count; i++)
         ((struct python_thread *)vector_at(&target->table.threads, i))->history.is_known = false;
 }
 
-static void list_threads_if_due(struct target *target)
+static void list_threads_if_due(struct polled_process *target)
 {
     uint64_t now_ns = target->sampling->now_ns;
     if (now_ns < target->earliest_listing_ns)
@@ -144,7 +146,7 @@ static bool is_wanted(enum profile_mode mode, uint32_t flags)
     return mode != MODE_EXCEPTION || flags & SAMPLE_IN_EXCEPTION;
 }
 
-static void count_loss(struct target *target, enum walk_result result, uint64_t ticks)
+static void count_loss(struct polled_process *target, enum walk_result result, uint64_t ticks)
 {
     if (!process_has_exited(target->process))
         target->sampling->losses[result == WALK_TORN ? LOSS_TORN : LOSS_UNREADABLE] += ticks;
@@ -157,7 +159,8 @@ static void keep_sample(const struct sampling *sampling, struct python_thread *t
     thread->history.counted_tick = sampling->tick - sampling->ticks;
 }
 
-static void count_sample(struct target *target, struct sighting sighting, const struct stack_reading *reading)
+static void count_sample(struct polled_process *target, struct sighting sighting,
+                         const struct stack_reading *reading)
 {
     struct sampling *sampling = target->sampling;
     enum profile_mode mode = sampling->options.mode;
@@ -176,7 +179,7 @@ static void count_sample(struct target *target, struct sighting sighting, const 
         deliver(target, sample, reading->size, sampling->ticks - sighting.cpu_ticks, SAMPLE_RUNNABLE);
 }
 
-static void sample_thread(struct target *target, const struct sighting *sighting)
+static void sample_thread(struct polled_process *target, const struct sighting *sighting)
 {
     struct sampling *sampling = target->sampling;
     struct python_thread *thread = sighting->thread;
@@ -207,7 +210,7 @@ static void sample_thread(struct target *target, const struct sighting *sighting
 }
 
 /* Before any pause, which makes every thread look idle. */
-static void survey_threads(struct target *target)
+static void survey_threads(struct polled_process *target)
 {
     struct sampling *sampling = target->sampling;
     target->sightings.count = 0;
@@ -221,7 +224,7 @@ static void survey_threads(struct target *target)
     }
 }
 
-bool target_sample(struct target *target, struct error *error)
+bool polled_process_sample(struct polled_process *target, struct error *error)
 {
     struct sampling *sampling = target->sampling;
     if (target->code_salt != target->next_code_salt)
