@@ -132,7 +132,10 @@ def test_a_thread_with_no_python_state_is_sampled(python, library):
 
 
 def test_a_library_that_replaces_another_has_its_own_names(python, library, tmp_path):
-    others = [build_chains(tmp_path / f"lib{name}.so", f"-Dchain_inner={name}") for name in ("one", "two")]
+    others = [
+        build_chains(tmp_path / f"lib{name}.so", f"-Dchain_inner={name}", f"-Dread_clock=read_{name}")
+        for name in ("one", "two")
+    ]
     with (
         start_scene(python, library, "late") as target,
         recording("-p", target.pid, "-r", 200, "--native", backend="bpf") as recorder,
@@ -142,7 +145,7 @@ def test_a_library_that_replaces_another_has_its_own_names(python, library, tmp_
             target.expect("unloaded")
         profile = recorder.stop()
     counts = [profile.count(name) for name in ("one", "two")]
-    assert min(counts) > 0.3 * max(counts), profile
+    assert min(counts) > 0.6 * max(counts), profile
 
 
 def test_stripped_code_gets_offsets_and_not_its_neighbours_names(python, library, tmp_path):

@@ -43,7 +43,7 @@ static bool is_small_enough(const struct elf_file *file)
 {
     uint64_t total = 0;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
+        GElf_Shdr header = {0};
         GElf_Chdr compressed;
         const char *name = section_name(file, section, &header);
         if (!strstr(name, "debug") && strcmp(name, ".gdb_index") != 0)
