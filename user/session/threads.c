@@ -11,7 +11,7 @@
 /* Reading names may take at most one part in this many of the time. Threads tend to start together, so the
  * share of some quiet time can be saved up. */
 #define TIME_SHARE 50
-#define SAVED_TIME_NS NS_PER_SECOND
+#define SAVED_TIME_NS (20 * NS_PER_SECOND)
 /* A thread runs for a moment before `threading` knows its name, and may never get one. */
 #define LOOKS_FOR_A_NAME 8
 #define MAX_NAMELESS 4096
