@@ -308,7 +308,8 @@ def launch(tmp_path, *arguments, pythons):
         while "ready {" not in seen or len(set(re.findall(r"CPython (\S+) is running", seen))) < pythons:
             seen += recorder.read_line() + "\n"
         facts = json.JSONDecoder().raw_decode(seen.partition("ready ")[2])[0]
-        settled_dump(facts, facts["pid"])
+        for _ in range(4):  # a delay that grows with the machine's load
+            settled_dump(facts, facts["pid"])
         recorder.finish(status=7)
     return parse_raw(output.read_text()), facts
 

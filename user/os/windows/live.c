@@ -28,13 +28,21 @@ static bool live_read(struct process *process, uint64_t address, void *data, siz
     return ReadProcessMemory(live_of(process)->handle, (const void *)address, data, size, NULL);
 }
 
-/* The handle is signalled only after the memory has gone, so a read that fails in between would look like
- * some other error. The environment block is there for as long as the process is. */
+/* The handle is signalled only after the memory has gone, but the status is set before that. */
 static bool live_has_exited(struct process *process)
 {
-    struct live_process *live = live_of(process);
-    uint8_t byte;
-    return WaitForSingleObject(live->handle, 0) == WAIT_OBJECT_0 || !live_read(process, live->peb, &byte, 1);
+    HANDLE handle = live_of(process)->handle;
+    DWORD status;
+    return (GetExitCodeProcess(handle, &status) && status != STILL_ACTIVE) ||
+           WaitForSingleObject(handle, 0) == WAIT_OBJECT_0;
+}
+
+bool live_read_environment_block(struct process *process, PEB *peb)
+{
+    PROCESS_BASIC_INFORMATION basics = {0};
+    NtQueryInformationProcess(live_of(process)->handle, ProcessBasicInformation, &basics, sizeof(basics),
+                              NULL);
+    return basics.PebBaseAddress && process_read(process, (uint64_t)basics.PebBaseAddress, peb, sizeof(*peb));
 }
 
 char *live_read_string(struct process *process, UNICODE_STRING string)
@@ -50,7 +58,7 @@ static void live_command_line(struct process *process, struct buffer *out)
 {
     PEB peb;
     RTL_USER_PROCESS_PARAMETERS parameters;
-    if (!process_read(process, live_of(process)->peb, &peb, sizeof(peb)) ||
+    if (!live_read_environment_block(process, &peb) ||
         !process_read(process, (uint64_t)peb.ProcessParameters, &parameters, sizeof(parameters)))
         return;
     char *line = live_read_string(process, parameters.CommandLine);
@@ -138,7 +146,7 @@ static bool open_handle(struct live_process *live, struct error *error)
     return (live->handle && GetProcessId(live->handle) == pid) || process_fail_exited(pid, error);
 }
 
-static bool find_environment_block(struct live_process *live, struct error *error)
+static bool check_readable(struct live_process *live, struct error *error)
 {
     uint32_t pid = live->process.pid;
     ULONG_PTR block_for_32_bits = 0;
@@ -146,9 +154,6 @@ static bool find_environment_block(struct live_process *live, struct error *erro
                               sizeof(block_for_32_bits), NULL);
     if (block_for_32_bits)
         return process_fail_32_bit(pid, error);
-    PROCESS_BASIC_INFORMATION basics = {0};
-    NtQueryInformationProcess(live->handle, ProcessBasicInformation, &basics, sizeof(basics), NULL);
-    live->peb = (uint64_t)basics.PebBaseAddress;
     return !live_has_exited(&live->process) || process_fail_exited(pid, error);
 }
 
@@ -156,7 +161,7 @@ struct process *process_open(uint32_t pid, struct error *error)
 {
     struct live_process *live = xcalloc(1, sizeof(*live));
     live->process = (struct process){.operations = &operations, .pid = pid, .image_format = IMAGE_PE};
-    if (open_handle(live, error) && find_environment_block(live, error))
+    if (open_handle(live, error) && check_readable(live, error))
         return &live->process;
     live_close(&live->process);
     return NULL;

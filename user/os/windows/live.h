@@ -8,7 +8,6 @@
 struct live_process {
     struct process process;
     HANDLE handle; /* while it is open, the id is not given to another process */
-    uint64_t peb;  /* the address of its environment block */
 
     /* Where the system cannot tell a thread's state. */
     bool lacks_thread_state;
@@ -24,6 +23,8 @@ static inline struct live_process *live_of(struct process *process)
     return (struct live_process *)process;
 }
 
+/* A process that is being created may have none yet. */
+bool live_read_environment_block(struct process *process, PEB *peb);
 /* The UTF-8 form of a string whose characters are in the process; "" if unreadable. The caller frees it. */
 char *live_read_string(struct process *process, UNICODE_STRING string);
 

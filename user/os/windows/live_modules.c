@@ -52,7 +52,7 @@ static void read_loader_list(struct process *process, const PEB *peb, struct vec
 bool live_list_modules(struct process *process, struct vector *modules, struct error *error)
 {
     PEB peb;
-    if (process_read(process, live_of(process)->peb, &peb, sizeof(peb)) && peb.Ldr)
+    if (live_read_environment_block(process, &peb) && peb.Ldr)
         read_loader_list(process, &peb, modules);
     return !process_has_exited(process) || process_fail_exited(process->pid, error);
 }
