@@ -4,6 +4,14 @@
 #include "backend/sampler.h"
 #include "bpf/control.h"
 
+#include <bpf/libbpf.h>
+
+#ifdef __clang_analyzer__
+/* The analyser assumes that a system library frees nothing, and would see a leak in the skeleton. */
+// NOLINTNEXTLINE(readability-redundant-declaration)
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s) __attribute__((ownership_takes(malloc, 1)));
+#endif
+
 #include <sampler.skel.h>
 
 /* Nothing is pinned, so everything goes with sampler_bpf__destroy or the end of pyebpf. */

@@ -126,7 +126,7 @@ static void deliver_spell(const struct waiting *waiting, const struct parked_pro
         {.value = FRAME_SEGMENT_END << FRAME_KIND_SHIFT | SEGMENT_BROKEN},
     };
     struct bytes record =
-        thread->sample.size ? buffer_bytes(&thread->sample) : bytes_of(&unknown, sizeof(unknown));
+        parked_sample(thread) ? buffer_bytes(&thread->sample) : bytes_of(&unknown, sizeof(unknown));
     struct sample_record *sample = (void *)record.data;
     ticks.blocked = MAX(ticks.blocked, thread->delivered.blocked);
     ticks.runnable = MAX(ticks.runnable, thread->delivered.runnable);

@@ -14,7 +14,7 @@ struct waiting *waiting_create(const struct sampler_options *options, int clocks
 void waiting_destroy(struct waiting *waiting);
 
 /* `attached_ns` is when threads that are already blocked begin to count, or 0 for a forked child. */
-void waiting_attach(struct waiting *waiting, struct record_header process,
+void waiting_attach(struct waiting *waiting, struct record_header header,
                     const struct python_runtime *runtime, uint64_t attached_ns);
 void waiting_forget(struct waiting *waiting, uint32_t pid);
 
