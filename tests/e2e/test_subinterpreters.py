@@ -27,8 +27,10 @@ def library(tmp_path_factory):
 
 
 @pytest.fixture
-def scene(python, backend, library):
+def scene(python, backend, request):
     """Starts a scene once sampling has begun, and gives the target and the recording."""
+
+    library = "" if python.at_least("3.8") else request.getfixturevalue("library")
 
     def begin(name, gil, *options):
         command = (python, program("trees/subinterpreters.py"), name, gil)
