@@ -46,6 +46,7 @@ TEST(controls_and_markup_are_disarmed)
 {
     check(text_add_printable, "a\033[2J\n\xc2\x9b\xe2\x80\xa8é", "a\\x1b[2J\\x0a\\x9b\\u2028é");
     check(text_add_json, "</script>\"\\\n\xff", "\"\\u003c/script>\\\"\\\\\\u000a\\\\xff\"");
+    check(text_add_markup, "<a b='\"'>&\n\xff", "&lt;a b=&#39;&quot;&#39;&gt;&amp;\\x0a\\xff");
 }
 
 TEST(any_bytes_become_printable_utf8)

@@ -112,7 +112,7 @@ static bool is_told_to_stop(struct agent *agent)
 
 static bool sample(struct agent *agent, struct error *error)
 {
-    uint64_t stop_ns = agent->start_ns + MIN(agent->options->duration_ns, UINT64_MAX - agent->start_ns);
+    uint64_t stop_ns = clock_after(agent->start_ns, agent->options->duration_ns);
     uint64_t cut_ns = agent->start_ns + SLICE_NS;
     for (unsigned slices = 0; !is_told_to_stop(agent) && !session_is_over(agent->session);) {
         if (!session_run(agent->session, MIN(cut_ns, stop_ns), error))

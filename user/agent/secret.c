@@ -4,16 +4,15 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "os/file.h"
 
 #define LONGEST_SECRET 8192
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static char *trimmed_line(const char *text, size_t size)
+static char *trimmed_line(struct bytes contents)
 {
-    const char *end = text + size;
-    if (size >= strlen(BYTE_ORDER_MARK) && memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    const char *text = (const char *)text_without_byte_order_mark(contents).data;
+    const char *end = (const char *)contents.data + contents.size;
     while (text < end && isspace((unsigned char)*text))
         text++;
     while (text < end && isspace((unsigned char)end[-1]))
@@ -32,7 +31,7 @@ char *secret_read(const char *path, struct error *error)
     char text[LONGEST_SECRET + 1];
     size_t size = fread(text, 1, sizeof(text), file);
     fclose(file);
-    char *secret = size <= LONGEST_SECRET ? trimmed_line(text, size) : NULL;
+    char *secret = size <= LONGEST_SECRET ? trimmed_line(bytes_of(text, size)) : NULL;
     if (!secret) {
         fail(error, ERROR_FAILED, "%s does not hold a token", path);
         error_remedy(error, "It must be one line of text, of at most %d bytes.", LONGEST_SECRET);

@@ -37,7 +37,7 @@ void status_destroy(struct status *status)
 static const char *keep_until(struct status *status, const char *text, const char *stops)
 {
     uint32_t id = intern_add(&status->strings, bytes_of(text, strcspn(text, stops)));
-    return (const char *)intern_get(&status->strings, id).data;
+    return intern_string(&status->strings, id);
 }
 
 void status_update(struct status *status, const struct session *session, const struct profile_info *slice)
@@ -81,7 +81,7 @@ struct status_totals status_totals(struct status *status)
 static int compare_pids(const void *left, const void *right)
 {
     const struct session_process *a = left, *b = right;
-    return (a->pid > b->pid) - (a->pid < b->pid);
+    return COMPARE(a->pid, b->pid);
 }
 
 void status_visit_processes(struct status *status, void (*visit)(void *, const struct session_process *),

@@ -3,10 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct timespec timespec_of(uint64_t ns)
-{
-    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
-}
+#include "os/posix/posix.h"
 
 sigset_t thread_block_signals(void)
 {

@@ -10,6 +10,12 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
+void buffer_trim(struct buffer *buffer)
+{
+    buffer->capacity = buffer->size + 1;
+    buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
+}
+
 /* Always leaves one spare byte, for a terminating zero. */
 uint8_t *buffer_extend(struct buffer *buffer, size_t size)
 {

@@ -12,6 +12,8 @@ struct buffer {
 };
 
 void buffer_free(struct buffer *buffer);
+/* Gives back the room that it does not use. */
+void buffer_trim(struct buffer *buffer);
 
 /* Adds `size` uninitialised bytes and returns them. Valid until the buffer next grows. */
 uint8_t *buffer_extend(struct buffer *buffer, size_t size);

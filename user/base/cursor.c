@@ -20,6 +20,15 @@ struct bytes cursor_take(struct cursor *cursor, uint64_t size)
     return bytes_of(cursor->bytes.data + cursor->offset - size, size);
 }
 
+bool cursor_accept(struct cursor *cursor, struct bytes expected)
+{
+    struct cursor ahead = *cursor;
+    if (!bytes_equal(cursor_take(&ahead, expected.size), expected))
+        return false;
+    *cursor = ahead;
+    return true;
+}
+
 struct bytes cursor_string(struct cursor *cursor)
 {
     size_t size = 0;

@@ -16,6 +16,8 @@ struct cursor cursor_at(struct bytes bytes, uint64_t offset);
 size_t cursor_remaining(const struct cursor *cursor);
 /* The next `size` bytes, or none. */
 struct bytes cursor_take(struct cursor *cursor, uint64_t size);
+/* Moves past `expected` if that comes next. Otherwise it neither moves nor fails. */
+bool cursor_accept(struct cursor *cursor, struct bytes expected);
 /* Up to the next zero byte, which is skipped. The result's data is a C string. */
 struct bytes cursor_string(struct cursor *cursor);
 

@@ -17,3 +17,8 @@ uint32_t intern_add(struct intern_table *table, struct bytes data);
 bool intern_find(const struct intern_table *table, struct bytes data, uint32_t *id);
 /* The table's copy. It never moves, is aligned to 8 bytes and is followed by a zero byte. */
 struct bytes intern_get(const struct intern_table *table, uint32_t id);
+
+static inline const char *intern_string(const struct intern_table *table, uint32_t id)
+{
+    return (const char *)intern_get(table, id).data;
+}

@@ -4,13 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define LONGEST_SECONDS (366 * 86400.0)
 
 bool parse_unsigned(const char *text, uint64_t *number)
 {
     bool is_hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
     const char *digits = is_hex ? text + 2 : text;
-    if (!*digits || digits[strspn(digits, is_hex ? "0123456789abcdefABCDEF" : "0123456789")])
+    if (!*digits || digits[strspn(digits, is_hex ? HEX_DIGITS "ABCDEF" : DECIMAL_DIGITS)])
         return false;
     errno = 0;
     *number = strtoull(digits, NULL, is_hex ? 16 : 10);
@@ -25,7 +27,7 @@ bool parse_duration(const char *text, uint64_t *ns)
     } units[] = {{"", 1}, {"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
     char *unit;
     double amount = strtod(text, &unit);
-    if (unit != text + strspn(text, "0123456789."))
+    if (unit != text + strspn(text, DECIMAL_DIGITS "."))
         return false;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         double seconds = amount * units[i].seconds;

@@ -86,6 +86,16 @@ static void add_json_character(struct buffer *out, uint32_t character)
         add_encoded(out, character);
 }
 
+static void add_markup_character(struct buffer *out, uint32_t character)
+{
+    static const char *const entities[] = {
+        ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;", ['\''] = "&#39;"};
+    if (character < COUNT_OF(entities) && entities[character])
+        buffer_add_string(out, entities[character]);
+    else
+        add_printable_character(out, character);
+}
+
 static void add_each(struct buffer *out, struct bytes text, void (*add)(struct buffer *, uint32_t))
 {
     for (size_t at = 0; at < text.size;) {
@@ -116,6 +126,18 @@ void text_add_json(struct buffer *out, struct bytes text)
     buffer_add_byte(out, '"');
     add_each(out, text, add_json_character);
     buffer_add_byte(out, '"');
+}
+
+void text_add_markup(struct buffer *out, struct bytes text)
+{
+    add_each(out, text, add_markup_character);
+}
+
+struct bytes text_without_byte_order_mark(struct bytes text)
+{
+    struct bytes mark = bytes_of_string(BYTE_ORDER_MARK);
+    bool has_mark = bytes_equal(bytes_of(text.data, MIN(text.size, mark.size)), mark);
+    return has_mark ? bytes_of(text.data + mark.size, text.size - mark.size) : text;
 }
 
 bool text_starts_with(const char *text, const char *prefix)

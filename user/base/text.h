@@ -3,6 +3,10 @@
 
 #include "base/buffer.h"
 
+#define DECIMAL_DIGITS "0123456789"
+#define HEX_DIGITS DECIMAL_DIGITS "abcdef"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Decodes the character at the start of `text`. Returns its size in bytes, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(struct bytes text, uint32_t *character);
 
@@ -19,5 +23,9 @@ void text_add_printable(struct buffer *out, struct bytes text);
 /* Adds a quoted JSON string that is also safe inside an HTML script element and on a terminal. */
 void text_add_json(struct buffer *out, struct bytes text);
 
+/* Adds printable XML or HTML character data, which is also safe as an attribute's value in either quotes. */
+void text_add_markup(struct buffer *out, struct bytes text);
+
+struct bytes text_without_byte_order_mark(struct bytes text);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -78,7 +78,7 @@ static void add_frame(struct capture *capture, struct dump_thread *thread, const
     struct dump *dump = capture->dump;
     dump->frame_count++;
     if (!code) {
-        add_marker(capture, thread, "[unknown]");
+        add_marker(capture, thread, MARKER_UNKNOWN);
         return;
     }
     if (!code_frame_is_visible(code, record))
@@ -168,9 +168,9 @@ static void add_segment(struct capture *capture, struct dump_thread *thread,
             add_task_marker(capture, thread, segment);
     }
     if (added < segment->count || segment->flags & SEGMENT_TRUNCATED)
-        add_marker(capture, thread, "[truncated]");
+        add_marker(capture, thread, MARKER_TRUNCATED);
     else if (segment->flags & SEGMENT_BROKEN)
-        add_marker(capture, thread, "[unknown]");
+        add_marker(capture, thread, MARKER_UNKNOWN);
     if (segment->interpreter != 0) {
         char name[32];
         snprintf(name, sizeof(name), "[interpreter %" PRIu32 "]", segment->interpreter);
@@ -187,7 +187,7 @@ static void add_stack(struct capture *capture, struct python_thread *source, str
         result = stack_reader_read(capture->reader, source, options->blocking || options->is_core, &reading);
     if (result != WALK_DONE) {
         if (result != WALK_NO_FRAMES)
-            add_marker(capture, thread, "[unknown]");
+            add_marker(capture, thread, MARKER_UNKNOWN);
         return;
     }
     thread->owns_gil = reading.sample->flags & SAMPLE_HOLDS_GIL;
@@ -241,7 +241,7 @@ static void add_task(struct capture *capture, const struct task *task, struct du
         add_frame(capture, thread, frame->code, &frame->record, frame->address);
     }
     if (added < count || task->is_truncated)
-        add_marker(capture, thread, "[truncated]");
+        add_marker(capture, thread, MARKER_TRUNCATED);
 }
 
 static void add_tasks(struct capture *capture, struct vector *threads)

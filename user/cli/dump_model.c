@@ -33,5 +33,5 @@ const char *dump_string(struct dump *dump, const char *text)
     text_add_valid(&valid, bytes_of_string(text));
     uint32_t id = intern_add(&dump->strings, bytes_of_string(buffer_string(&valid)));
     buffer_free(&valid);
-    return (const char *)intern_get(&dump->strings, id).data;
+    return intern_string(&dump->strings, id);
 }

@@ -39,7 +39,7 @@ static bool add_if_python(struct vector *rows, struct locator *locator, const st
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    return (a->pid > b->pid) - (a->pid < b->pid);
+    return COMPARE(a->pid, b->pid);
 }
 
 static void find_rows(struct vector *rows, const struct vector *entries, const struct log *log)

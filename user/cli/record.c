@@ -84,7 +84,7 @@ static bool sample(const struct recording *recording, enum ending *ending, struc
 {
     struct child *child = session_child(recording->session);
     uint64_t now = clock_monotonic_ns();
-    uint64_t end = recording->duration_ns == UINT64_MAX ? UINT64_MAX : now + recording->duration_ns;
+    uint64_t end = clock_after(now, recording->duration_ns);
     *ending = ENDING_TARGET;
     while (now < end && !session_is_over(recording->session)) {
         if (!session_run(recording->session, MIN(end, now + PROGRESS_INTERVAL_NS), error))

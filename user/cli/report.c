@@ -10,7 +10,6 @@
 #include "profile/merge.h"
 
 #define DEFAULT_RATE 100
-#define LARGEST_SOURCE ((size_t)4 * 1024 * 1024)
 
 struct report {
     const struct arguments *arguments;

@@ -19,7 +19,7 @@ static int compare_places(const void *a, const void *b)
     const struct place *left = a, *right = b;
     if (left->file != right->file)
         return left->file < right->file ? -1 : 1;
-    return (left->line > right->line) - (left->line < right->line);
+    return COMPARE(left->line, right->line);
 }
 
 static struct vector list_places(const struct profile *profile)
@@ -68,8 +68,7 @@ static void add_line(struct buffer *out, struct bytes line)
 static void add_file(struct buffer *out, struct bytes source, const struct place *place,
                      const struct place *end)
 {
-    if (source.size >= 3 && memcmp(source.data, "\xef\xbb\xbf", 3) == 0)
-        source = bytes_of(source.data + 3, source.size - 3);
+    source = text_without_byte_order_mark(source);
     const char *separator = "";
     for (int64_t number = 1; source.size; number++) {
         struct bytes line = take_line(&source);

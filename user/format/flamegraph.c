@@ -123,7 +123,7 @@ static void add_fitted(struct buffer *text, struct bytes label, int room)
         if (used < room)
             kept = at;
     }
-    label_add_markup(text, bytes_of(label.data, at == label.size ? at : kept));
+    text_add_markup(text, bytes_of(label.data, at == label.size ? at : kept));
     if (at < label.size)
         buffer_add_string(text, "&#8230;");
 }
@@ -132,7 +132,7 @@ static void add_tooltip(struct graph *graph, const struct tree_node *node)
 {
     struct buffer *text = &graph->text;
     buffer_add_string(text, "<title>");
-    label_add_markup(text, tree_label(&graph->tree, node->label));
+    text_add_markup(text, tree_label(&graph->tree, node->label));
     buffer_add_string(text, " (");
     label_add_count(text, node->total);
     buffer_printf(text, " samples, %.2f%%", 100 * (double)node->total / (double)graph->profile->info.ticks);

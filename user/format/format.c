@@ -67,7 +67,7 @@ static int compare_samples(const void *a, const void *b)
     const struct profile_event *left = a, *right = b;
     if (left->key.labels != right->key.labels)
         return left->key.labels < right->key.labels ? -1 : 1;
-    return (left->key.stack > right->key.stack) - (left->key.stack < right->key.stack);
+    return COMPARE(left->key.stack, right->key.stack);
 }
 
 struct vector format_list_samples(const struct profile *profile)

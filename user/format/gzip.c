@@ -6,20 +6,18 @@
 #include "base/alloc.h"
 
 #define CHUNK_SIZE ((size_t)64 * 1024)
-#define GZIP_WINDOW (MAX_WBITS + 16)
 
 struct gzip_writer {
     z_stream stream;
-    FILE *out;
-    uint8_t chunk[CHUNK_SIZE];
+    struct buffer *out;
 };
 
-struct gzip_writer *gzip_writer_create(FILE *out, struct error *error)
+struct gzip_writer *gzip_writer_create(struct buffer *out, struct error *error)
 {
     struct gzip_writer *writer = xcalloc(1, sizeof(*writer));
     writer->out = out;
-    int status =
-        deflateInit2(&writer->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY);
+    int status = deflateInit2(&writer->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
+                              Z_DEFAULT_STRATEGY);
     if (status == Z_OK)
         return writer;
     free(writer);
@@ -32,10 +30,10 @@ static void compress_pending(struct gzip_writer *writer, struct buffer *pending,
     writer->stream.next_in = pending->data;
     writer->stream.avail_in = (uInt)pending->size;
     do {
-        writer->stream.next_out = writer->chunk;
+        writer->stream.next_out = buffer_extend(writer->out, CHUNK_SIZE);
         writer->stream.avail_out = CHUNK_SIZE;
         deflate(&writer->stream, flush);
-        fwrite(writer->chunk, 1, CHUNK_SIZE - writer->stream.avail_out, writer->out);
+        writer->out->size -= writer->stream.avail_out;
     } while (writer->stream.avail_out == 0);
     buffer_clear(pending);
 }

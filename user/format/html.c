@@ -145,7 +145,7 @@ static bool write_html(const struct profile *profile, const struct format_option
                       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
                       "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
                       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>");
-    label_add_markup(text, bytes_of_string(label_title(profile, options)));
+    text_add_markup(text, bytes_of_string(label_title(profile, options)));
     buffer_add_string(text, "</title>\n<style>\n");
     buffer_add(text, style, sizeof(style));
     buffer_add_string(text, "</style>\n</head>\n<body>\n");

@@ -52,24 +52,9 @@ void label_add_process(struct buffer *out, const struct profile *profile, const 
     buffer_add_byte(out, '"');
 }
 
-void label_add_markup(struct buffer *out, struct bytes text)
-{
-    struct buffer printable = {0};
-    text_add_printable(&printable, text);
-    for (const char *at = buffer_string(&printable); *at; at++) {
-        if (*at == '<' || *at == '>')
-            buffer_add_string(out, *at == '<' ? "&lt;" : "&gt;");
-        else if (*at == '&' || *at == '"')
-            buffer_add_string(out, *at == '&' ? "&amp;" : "&quot;");
-        else
-            buffer_add_byte(out, (uint8_t)*at);
-    }
-    buffer_free(&printable);
-}
-
 bool label_is_thread_state(const char *name)
 {
-    return strcmp(name, "[blocked]") == 0 || strcmp(name, "[waiting for CPU]") == 0;
+    return strcmp(name, MARKER_BLOCKED) == 0 || strcmp(name, MARKER_RUNNABLE) == 0;
 }
 
 const char *label_kind(enum profile_frame_kind kind)
@@ -94,7 +79,7 @@ const char *label_title(const struct profile *profile, const struct format_optio
     return shared == EMPTY_STRING ? "Profile" : profile_string(profile, shared);
 }
 
-const char *label_measure(enum profile_mode mode)
+static const char *measure_of(enum profile_mode mode)
 {
     static const char *const measures[MODE_COUNT] = {
         [MODE_CPU] = "CPU time",
@@ -153,7 +138,7 @@ static void add_losses(struct buffer *out, const struct profile_info *info)
 
 void label_add_summary(struct buffer *out, const struct profile_info *info)
 {
-    buffer_printf(out, "%s: ", label_measure(info->mode));
+    buffer_printf(out, "%s: ", measure_of(info->mode));
     label_add_time(out, info->ticks, info->rate);
     buffer_add_string(out, " in ");
     label_add_count(out, info->ticks);

@@ -5,8 +5,6 @@
 
 /* The leaf of a sample that has no frame at all. */
 #define LABEL_NO_FRAMES "[no Python frames]"
-/* Parts a waiter's frames from the holder's. */
-#define LABEL_GIL_HOLDER "[GIL held by]"
 
 /* The file, as the options show it: a string of the profile. */
 uint32_t label_file(const struct profile_frame *frame, const struct format_options *options);
@@ -21,8 +19,6 @@ void label_add_thread(struct buffer *out, const struct profile *profile, const s
 /* "process 41:"python app.py"" */
 void label_add_process(struct buffer *out, const struct profile *profile,
                        const struct profile_labels *labels);
-/* Adds text as XML or HTML character data, or as an attribute's value. */
-void label_add_markup(struct buffer *out, struct bytes text);
 
 /* Whether a marker says what its caller was doing off the CPU. Tables count that as the caller's own time,
  * or else in wall mode they would show nothing else. */
@@ -31,8 +27,6 @@ bool label_is_thread_state(const char *name);
 const char *label_kind(enum profile_frame_kind kind);
 /* The options' title, or else the command line that all samples share, or "Profile". Not yet printable. */
 const char *label_title(const struct profile *profile, const struct format_options *options);
-/* What the ticks measure, such as "CPU time". */
-const char *label_measure(enum profile_mode mode);
 /* "1,204" */
 void label_add_count(struct buffer *out, uint64_t count);
 /* "250 ms" or "12.04 s" */

@@ -29,7 +29,9 @@ struct encoder {
     struct intern_table strings;
     struct intern_table mappings;
     struct intern_table functions;
-    struct buffer message; /* fields that are not yet compressed */
+    struct buffer message;    /* fields that are not yet compressed */
+    struct buffer compressed; /* and not yet written */
+    FILE *out;
 };
 
 static uint32_t string_of(struct encoder *encoder, const char *text)
@@ -188,6 +190,12 @@ static void add_sample(struct encoder *encoder, const struct profile_event *samp
     protobuf_close(out, opened);
 }
 
+static void drain(struct encoder *encoder)
+{
+    gzip_writer_drain(encoder->gzip, &encoder->message);
+    format_flush_if_full(&encoder->compressed, encoder->out);
+}
+
 static void add_body(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
@@ -195,34 +203,37 @@ static void add_body(struct encoder *encoder)
     mapping_id(encoder, (struct mapping){.file = string_of(encoder, PPROF_PYTHON_MAPPING)});
     for (uint32_t id = 0; id < profile->frames.count; id++) {
         add_location(encoder, id + 1, profile_frame(profile, id));
-        gzip_writer_drain(encoder->gzip, &encoder->message);
+        drain(encoder);
     }
     struct vector samples = format_list_samples(profile);
     for (size_t i = 0; i < samples.count; i++) {
         add_sample(encoder, vector_at(&samples, i));
-        gzip_writer_drain(encoder->gzip, &encoder->message);
+        drain(encoder);
     }
     vector_free(&samples);
     for (uint32_t id = 0; id < encoder->strings.count; id++) {
         protobuf_add_bytes(&encoder->message, PPROF_STRING, intern_get(&encoder->strings, id));
-        gzip_writer_drain(encoder->gzip, &encoder->message);
+        drain(encoder);
     }
 }
 
 static bool write_pprof(const struct profile *profile, const struct format_options *options, FILE *out,
                         struct error *error)
 {
-    struct encoder encoder = {.profile = profile, .options = options, .gzip = gzip_writer_create(out, error)};
+    struct encoder encoder = {.profile = profile, .options = options, .out = out};
+    encoder.gzip = gzip_writer_create(&encoder.compressed, error);
     if (!encoder.gzip)
         return false;
     string_of(&encoder, "");
     add_header(&encoder);
     add_body(&encoder);
     gzip_writer_finish(encoder.gzip, &encoder.message);
+    format_flush(&encoder.compressed, out);
     intern_free(&encoder.strings);
     intern_free(&encoder.mappings);
     intern_free(&encoder.functions);
     buffer_free(&encoder.message);
+    buffer_free(&encoder.compressed);
     return true;
 }
 

@@ -22,16 +22,12 @@ static void add_tag(struct buffer *out, uint32_t field, enum protobuf_wire_type 
     protobuf_add_varint(out, (uint64_t)field << 3 | type);
 }
 
-void protobuf_add_present_number(struct buffer *out, uint32_t field, uint64_t value)
-{
-    add_tag(out, field, PROTOBUF_VARINT);
-    protobuf_add_varint(out, value);
-}
-
 void protobuf_add_number(struct buffer *out, uint32_t field, uint64_t value)
 {
-    if (value)
-        protobuf_add_present_number(out, field, value);
+    if (!value)
+        return;
+    add_tag(out, field, PROTOBUF_VARINT);
+    protobuf_add_varint(out, value);
 }
 
 void protobuf_add_fixed64(struct buffer *out, uint32_t field, uint64_t value)

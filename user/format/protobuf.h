@@ -16,8 +16,6 @@ void protobuf_add_varint(struct buffer *out, uint64_t value);
 
 /* Any integer type but sint and fixed. Zero is the default, so it is left out. */
 void protobuf_add_number(struct buffer *out, uint32_t field, uint64_t value);
-/* The same, but zero is written too, as a oneof needs. */
-void protobuf_add_present_number(struct buffer *out, uint32_t field, uint64_t value);
 void protobuf_add_fixed64(struct buffer *out, uint32_t field, uint64_t value);
 /* Bytes or a string. Written even if empty, as a repeated field needs. */
 void protobuf_add_bytes(struct buffer *out, uint32_t field, struct bytes value);

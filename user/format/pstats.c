@@ -92,7 +92,7 @@ static int compare_calls(const void *a, const void *b)
     const struct call *left = a, *right = b;
     if (left->callee != right->callee)
         return left->callee < right->callee ? -1 : 1;
-    return (left->caller > right->caller) - (left->caller < right->caller);
+    return COMPARE(left->caller, right->caller);
 }
 
 /* In order of callee. */

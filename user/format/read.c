@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "format/gzip.h"
 #include "format/readers.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -19,7 +20,6 @@
 #define MOST_STACKS 32000000
 /* Nanoseconds must fit in 63 bits. */
 #define MOST_SECONDS UINT64_C(9000000000)
-#define GZIP_WINDOW (MAX_WBITS + 16)
 
 struct input {
     FILE *stream;
@@ -77,7 +77,7 @@ static bool inflate_piece(z_stream *stream, bool *is_complete, struct buffer *wh
 static bool hold_gzipped(struct input *input, struct buffer *whole, struct error *error)
 {
     z_stream stream = {0};
-    if (inflateInit2(&stream, GZIP_WINDOW) != Z_OK)
+    if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
         return fail(error, ERROR_FAILED, "cannot start to unpack it");
     bool ok = true, is_complete = false;
     while (ok && input->piece.size) {

@@ -4,7 +4,7 @@
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "format/format.h"
+#include "base/vector.h"
 #include "format/pprof.h"
 #include "format/protobuf.h"
 #include "format/readers.h"

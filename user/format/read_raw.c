@@ -11,9 +11,7 @@
 #include "format/readers.h"
 
 #define LONGEST_LINE ((size_t)16 * 1024 * 1024)
-#define DIGITS "0123456789"
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SPELLED_SEMICOLON "\\x3b"
 
 enum encoding {
@@ -89,7 +87,7 @@ static uint32_t add_string(struct raw_reader *reader, const char *text, size_t s
 /* Reads an id or a line only if it would be written back the same. Returns its length, or 0. */
 static size_t take_number(const char *text, size_t most_digits, uint64_t *number)
 {
-    size_t size = strspn(text, DIGITS);
+    size_t size = strspn(text, DECIMAL_DIGITS);
     if (size == 0 || size > most_digits || text[0] == '0')
         return 0;
     *number = strtoull(text, NULL, 10);
@@ -126,7 +124,7 @@ static uint32_t parse_frame(struct raw_reader *reader, const char *label, size_t
     struct profile *profile = reader->profile;
     frame.kind =
         read_guess_kind(profile_string(profile, frame.name), profile_string(profile, frame.file), frame.line);
-    if (strcmp(label, LABEL_GIL_HOLDER) == 0) {
+    if (strcmp(label, MARKER_GIL_HOLDER) == 0) {
         profile->info.mode = MODE_GIL_WAIT;
         reader->facts->has_mode = true;
     }
@@ -137,7 +135,7 @@ static uint32_t frame_of(struct raw_reader *reader, const char *label, size_t si
 {
     uint32_t id = intern_add(&reader->labels, bytes_of(label, size));
     if (id == reader->frames.count) {
-        uint32_t frame = parse_frame(reader, (const char *)intern_get(&reader->labels, id).data, size);
+        uint32_t frame = parse_frame(reader, intern_string(&reader->labels, id), size);
         *(uint32_t *)vector_push(&reader->frames) = frame;
     }
     return *(uint32_t *)vector_at(&reader->frames, id);
@@ -218,7 +216,7 @@ static char *last_word(char *text)
 
 static bool is_number(const char *word)
 {
-    return *word && !word[strspn(word, DIGITS)];
+    return *word && !word[strspn(word, DECIMAL_DIGITS)];
 }
 
 static bool parse_line(struct raw_reader *reader, struct error *error)

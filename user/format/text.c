@@ -152,7 +152,7 @@ static void add_lines(struct summary *summary)
         const struct tree_node *node = tree_node(tree, id);
         struct place *place = &places[id];
         *place = places[node->parent];
-        if (!place->is_holder && strcmp(label_of(summary, node->label), LABEL_GIL_HOLDER) == 0) {
+        if (!place->is_holder && strcmp(label_of(summary, node->label), MARKER_GIL_HOLDER) == 0) {
             own[place->line] += node->total;
             *place = (struct place){.is_holder = true};
         } else if (tree_kind(tree, node->label) == PROFILE_FRAME_PYTHON ||

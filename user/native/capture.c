@@ -8,7 +8,6 @@
 #include "os/linux/procfs.h"
 #include "os/linux/registers.h"
 
-#define PAGE_BYTES 4096
 #define LONGEST_KERNEL_STACK 16384
 #define LONGEST_SYSCALL_LINE 256
 

@@ -58,7 +58,7 @@ static bool demangle_cython(struct buffer *out, const char *name)
         return false;
     for (struct bytes scope; take_scope(&rest, &scope); buffer_add_byte(out, '.'))
         buffer_add(out, scope.data, scope.size);
-    buffer_add_string(out, rest + strspn(rest, "0123456789"));
+    buffer_add_string(out, rest + strspn(rest, DECIMAL_DIGITS));
     return true;
 }
 

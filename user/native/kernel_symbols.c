@@ -21,7 +21,7 @@ static int compare_symbols(const void *left, const void *right)
     const struct kernel_symbol *a = left, *b = right;
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
-    return a->name > b->name ? -1 : a->name < b->name; /* the last of equals is found */
+    return COMPARE(b->name, a->name); /* the last of equals is found */
 }
 
 /* "ffffffffc0a01000 t name\t[module]" */
@@ -62,8 +62,8 @@ bool kernel_symbols_find(const struct kernel_symbols *table, uint64_t address,
     const struct kernel_symbol *symbol = last_at_or_below(&table->symbols, address);
     if (!symbol || symbol->name == NO_FUNCTION || address - symbol->address >= MAX_FUNCTION_SIZE)
         return false;
-    function->name = (const char *)intern_get(&table->names, symbol->name).data;
-    function->module = (const char *)intern_get(&table->names, symbol->module).data;
+    function->name = intern_string(&table->names, symbol->name);
+    function->module = intern_string(&table->names, symbol->module);
     return true;
 }
 

@@ -7,7 +7,7 @@
 static inline int compare_addresses(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return a < b ? -1 : a > b;
+    return COMPARE(a, b);
 }
 
 /* The last item that starts at or below the address, or NULL. */

@@ -1,6 +1,5 @@
 #include "native/unwind.h"
 
-#define WORD sizeof(uint64_t)
 /* A guessed caller is believed if this many frames above it unwind by their tables. */
 #define STEPS_TO_BELIEVE 4
 #define WORDS_ABOVE_ANCHOR 256
@@ -23,9 +22,9 @@ struct unwinding {
 bool stack_copy_read(const struct stack_copy *stack, uint64_t address, uint64_t *word)
 {
     uint64_t offset = address - stack->registers.values[CPU_SP];
-    if (stack->bytes.size < WORD || offset > stack->bytes.size - WORD)
+    if (stack->bytes.size < WORD_SIZE || offset > stack->bytes.size - WORD_SIZE)
         return false;
-    memcpy(word, stack->bytes.data + offset, WORD);
+    memcpy(word, stack->bytes.data + offset, WORD_SIZE);
     return true;
 }
 
@@ -151,9 +150,10 @@ static bool skip_to_anchor(struct unwinding *state, struct position *at)
         state->next_anchor++;
     if (state->next_anchor == state->anchors->count || state->scan_count++ == MAX_SCANS)
         return false;
-    uint64_t slot = anchors[state->next_anchor] & ~(WORD - 1), word, below = 0;
-    for (int i = 0; i < WORDS_ABOVE_ANCHOR && stack_copy_read(state->stack, slot, &word); i++, slot += WORD) {
-        move_to(at, slot + WORD, word);
+    uint64_t slot = anchors[state->next_anchor] & ~(WORD_SIZE - 1), word, below = 0;
+    for (int i = 0; i < WORDS_ABOVE_ANCHOR && stack_copy_read(state->stack, slot, &word);
+         i++, slot += WORD_SIZE) {
+        move_to(at, slot + WORD_SIZE, word);
         cpu_set(&at->registers, CPU_FP, below);
         if (is_believable(state, *at, false))
             return true;

@@ -9,3 +9,9 @@ uint64_t clock_wall_ns(void);
 /* Returns false early if a signal arrives. */
 bool clock_sleep_until(uint64_t monotonic_ns);
 uint64_t clock_own_cpu_ns(void);
+
+/* Stops at UINT64_MAX, which stands for "never" and "unlimited". */
+static inline uint64_t clock_after(uint64_t time_ns, uint64_t duration_ns)
+{
+    return time_ns + MIN(duration_ns, UINT64_MAX - time_ns);
+}

@@ -25,8 +25,6 @@ struct cgroup *cgroup_open_container(const char *id_prefix, struct error *error)
 /* Accepts NULL. */
 void cgroup_close(struct cgroup *cgroup);
 
-/* Its folder. */
-const char *cgroup_path(const struct cgroup *cgroup);
 bool cgroup_contains(const struct cgroup *cgroup, uint32_t pid);
 
 /* The kernel's id for it, which is its folder's inode number. Unique only within its hierarchy. */

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* Of a source file that is to be shown. */
+#define LARGEST_SOURCE ((size_t)4 << 20)
+
 /* A file that appears whole or not at all. "-" is standard output; devices and pipes are written in place. */
 struct output_file;
 

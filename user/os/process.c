@@ -3,9 +3,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "os/file.h"
 #include "os/process_operations.h"
-
-#define LONGEST_SOURCE ((size_t)4 << 20)
 
 bool process_fail_exited(uint32_t pid, struct error *error)
 {
@@ -91,7 +90,7 @@ static int compare_modules(const void *left, const void *right)
     const struct process_module *b = right;
     if (a->is_main != b->is_main)
         return a->is_main ? -1 : 1;
-    return (a->header_address > b->header_address) - (a->header_address < b->header_address);
+    return COMPARE(a->header_address, b->header_address);
 }
 
 bool process_list_modules(struct process *process, struct vector *modules, struct error *error)
@@ -138,14 +137,18 @@ static bool read_image_memory(void *process, uint64_t address, void *data, size_
     return process_read(process, address, data, size);
 }
 
+struct image_memory process_memory(struct process *process)
+{
+    return (struct image_memory){read_image_memory, process};
+}
+
 struct image *process_open_module(struct process *process, const struct process_module *module,
                                   struct error *error)
 {
     int fd = process_open_module_file(process, module);
     struct image *image = fd >= 0 ? image_open_file(fd, process->cpu, error) : NULL;
     if (!image)
-        image = image_open_memory((struct image_memory){read_image_memory, process}, module->header_address,
-                                  error);
+        image = image_open_memory(process_memory(process), module->header_address, error);
     if (!image && process_has_exited(process))
         process_fail_exited(process->pid, error);
     return image;
@@ -167,7 +170,7 @@ bool process_read_source(struct process *process, const char *path, struct buffe
     size_t before = text->size;
     ssize_t size;
     while ((size = read(fd, block, sizeof(block))) > 0 &&
-           text->size - before + (size_t)size <= LONGEST_SOURCE)
+           text->size - before + (size_t)size <= LARGEST_SOURCE)
         buffer_add(text, block, (size_t)size);
     close(fd);
     if (size != 0)
@@ -178,6 +181,21 @@ bool process_read_source(struct process *process, const char *path, struct buffe
 bool process_list_regions(struct process *process, struct vector *regions, struct error *error)
 {
     return process->operations->list_regions(process, regions, error);
+}
+
+void *process_find_region(const struct vector *items, uint64_t address)
+{
+    for (size_t low = 0, high = items->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct process_region *region = vector_at(items, middle);
+        if (address < region->start)
+            high = middle;
+        else if (address >= region->end)
+            low = middle + 1;
+        else
+            return region;
+    }
+    return NULL;
 }
 
 bool process_list_threads(struct process *process, struct vector *threads, struct error *error)
@@ -198,14 +216,6 @@ bool process_thread_usage(struct process *process, uint64_t tid, struct thread_u
     if (operations->thread_usage)
         return operations->thread_usage(process, tid, usage);
     return operations->thread_cpu_time && operations->thread_cpu_time(process, tid, &usage->cpu_ns);
-}
-
-bool process_thread_cpu_time(struct process *process, uint64_t tid, uint64_t *ns)
-{
-    struct thread_usage usage;
-    bool is_known = process_thread_usage(process, tid, &usage);
-    *ns = usage.cpu_ns;
-    return is_known;
 }
 
 static bool find_wait_address(struct process *process, uint64_t tid, uint64_t *address)
@@ -250,4 +260,17 @@ void process_resume(struct process *process)
 {
     if (process->operations->resume)
         process->operations->resume(process);
+}
+
+void process_search_children(uint32_t pid, struct vector *pids)
+{
+    struct vector entries = VECTOR_OF(struct process_entry);
+    struct error ignored;
+    process_list_all(&entries, &ignored);
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct process_entry *entry = vector_at(&entries, i);
+        if (entry->parent_pid == pid)
+            *(uint32_t *)vector_push(pids) = entry->pid;
+    }
+    vector_free(&entries);
 }

@@ -34,6 +34,8 @@ uint32_t process_delegate(struct process *process);
 
 /* All or nothing. */
 bool process_read(struct process *process, uint64_t address, void *data, size_t size);
+/* The same, as a source of images. */
+struct image_memory process_memory(struct process *process);
 
 struct process_span {
     uint64_t address;
@@ -79,8 +81,9 @@ struct image *process_open_module(struct process *process, const struct process_
 /* A regular file by the path that the process would use, or -1. Links cannot lead out of its root, and a
  * FIFO or device is refused without being opened. The caller closes it. */
 int process_open_file(struct process *process, const char *path);
-/* Appends a file of up to 4 MiB that the process has named and that is to be shown. A process can name any
- * file, so on Linux, where pyebpf is often root, it is read with the rights of the process's user. */
+/* Appends a file of up to LARGEST_SOURCE that the process has named and that is to be shown. A process can
+ * name any file, so on Linux, where pyebpf is often root, it is read with the rights of the process's user.
+ */
 bool process_read_source(struct process *process, const char *path, struct buffer *text);
 
 struct process_region {
@@ -93,6 +96,8 @@ struct process_region {
 };
 /* Appends the readable struct process_region items, in order of address. */
 bool process_list_regions(struct process *process, struct vector *regions, struct error *error);
+/* Among sorted items that start with a struct process_region: the one that holds `address`, or NULL. */
+void *process_find_region(const struct vector *items, uint64_t address);
 
 struct process_thread {
     uint64_t tid;       /* as pyebpf's system calls know it */
@@ -107,12 +112,10 @@ enum thread_activity {
     THREAD_RUNNING, /* on a CPU, or ready for one */
 };
 enum thread_activity process_thread_activity(struct process *process, uint64_t tid);
-/* User and system time used so far. */
-bool process_thread_cpu_time(struct process *process, uint64_t tid, uint64_t *ns);
 
 struct thread_usage {
-    uint64_t cpu_ns;
-    uint64_t runs; /* how often it has been put on a CPU; 0 if the system does not say */
+    uint64_t cpu_ns; /* user and system time used so far */
+    uint64_t runs;   /* how often it has been put on a CPU; 0 if the system does not say */
 };
 bool process_thread_usage(struct process *process, uint64_t tid, struct thread_usage *usage);
 /* The address in the process that a blocked thread is waiting on, as for a lock; 0 if it is not. */

@@ -61,3 +61,7 @@ struct process_operations {
 #define PROCESS_MAX_COMMAND_LINE 4096
 /* Likewise for ERROR_UNSUPPORTED. */
 bool process_fail_32_bit(uint32_t pid, struct error *error);
+
+/* Does what process_list_children does by going through all processes, for a system that has no better way.
+ */
+void process_search_children(uint32_t pid, struct vector *pids);

@@ -78,7 +78,7 @@ void profile_add_event(struct profile *profile, const struct profile_event *even
 
 const char *profile_string(const struct profile *profile, uint32_t id)
 {
-    return (const char *)intern_get(&profile->strings, id).data;
+    return intern_string(&profile->strings, id);
 }
 
 const struct profile_frame *profile_frame(const struct profile *profile, uint32_t id)

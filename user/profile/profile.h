@@ -26,6 +26,13 @@ enum profile_frame_kind {
     PROFILE_FRAME_MARKER, /* of pyebpf's own making, such as [gc]; has only a name */
 };
 
+/* The names of markers that more than one module makes or looks for. */
+#define MARKER_UNKNOWN "[unknown]"
+#define MARKER_TRUNCATED "[truncated]"
+#define MARKER_BLOCKED "[blocked]"
+#define MARKER_RUNNABLE "[waiting for CPU]"
+#define MARKER_GIL_HOLDER "[GIL held by]" /* parts a waiter's frames from the holder's */
+
 #define EMPTY_STRING 0
 #define EMPTY_STACK 0
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "python/dicts.h"
 
-#define WORD sizeof(uint64_t)
 #define MAX_PROXIES 4
 /* Each shield or gather puts one future between two tasks. */
 #define MAX_FUTURES_BETWEEN 8
@@ -18,7 +17,7 @@
 
 static uint64_t member_at(struct heap *heap, uint64_t object, size_t index)
 {
-    return heap_u64(heap, object, heap->layout.instance.header_size + index * WORD);
+    return heap_u64(heap, object, heap->layout.instance.header_size + index * WORD_SIZE);
 }
 
 static bool has_own_frame(const struct heap *heap)
@@ -53,7 +52,7 @@ static uint64_t stack_base(struct heap *heap, uint64_t frame)
         return heap_u64(heap, frame, layout->generator.stack_base);
     uint64_t code = heap_reference(heap, frame, heap->core->frame.code);
     return frame + layout->locals.slots +
-           object_items(heap, heap_u64(heap, code, layout->locals.names)).count * WORD;
+           object_items(heap, heap_u64(heap, code, layout->locals.names)).count * WORD_SIZE;
 }
 
 static uint64_t stack_top(struct heap *heap, uint64_t frame)
@@ -62,13 +61,13 @@ static uint64_t stack_top(struct heap *heap, uint64_t frame)
     if (layout->stack_pointer != LAYOUT_ABSENT)
         return heap_u64(heap, frame, layout->stack_pointer);
     uint64_t start = has_own_frame(heap) ? frame + heap->layout.locals.slots : stack_base(heap, frame);
-    return start + heap_u32(heap, frame, layout->stack_depth) * WORD;
+    return start + heap_u32(heap, frame, layout->stack_depth) * WORD_SIZE;
 }
 
 uint64_t coroutine_awaited(struct heap *heap, uint64_t coroutine)
 {
     uint64_t frame = coroutine_frame(heap, coroutine);
-    uint64_t slot = stack_top(heap, frame) - heap->layout.generator.awaited_depth * WORD;
+    uint64_t slot = stack_top(heap, frame) - heap->layout.generator.awaited_depth * WORD_SIZE;
     uint64_t awaited = slot >= stack_base(heap, frame) ? heap_reference(heap, slot, 0) : 0;
     for (int i = 0; i < MAX_PROXIES && object_kind(heap, awaited) == OBJECT_GENERATOR_PROXY; i++)
         awaited = object_first_member(heap, awaited);

@@ -1,10 +1,9 @@
 #include "python/dicts.h"
 
-#define WORD sizeof(uint64_t)
 /* An entry ends in its key and its value. Its hash comes first, unless all keys are strings. */
-#define HASHED_ENTRY_SIZE (3 * WORD)
-#define STRING_ENTRY_SIZE (2 * WORD)
-#define SET_ENTRY_SIZE (2 * WORD)
+#define HASHED_ENTRY_SIZE (3 * WORD_SIZE)
+#define STRING_ENTRY_SIZE (2 * WORD_SIZE)
+#define SET_ENTRY_SIZE (2 * WORD_SIZE)
 
 /* Before 3.11, each index is just wide enough for the table's size. */
 static uint64_t index_bytes(struct heap *heap, uint64_t keys)
@@ -22,7 +21,7 @@ static void find_order(struct heap *heap, struct dict_cursor *at, uint64_t value
     const struct dict_layout *layout = &heap->layout.dict;
     if (layout->values_count != LAYOUT_ABSENT) {
         at->count = heap_u8(heap, values, layout->values_count);
-        at->order = at->values + heap_u8(heap, values, layout->values_capacity) * WORD;
+        at->order = at->values + heap_u8(heap, values, layout->values_capacity) * WORD_SIZE;
         at->order_step = 1;
     } else if (layout->keys_kind != LAYOUT_ABSENT) {
         at->count = heap_u8(heap, values - 2, 0);
@@ -68,7 +67,7 @@ bool dict_next(struct heap *heap, struct dict_cursor *at)
                        sizeof(pair)))
             return false;
         at->key = pair[0];
-        at->value = at->values ? heap_u64(heap, at->values, position * WORD) : pair[1];
+        at->value = at->values ? heap_u64(heap, at->values, position * WORD_SIZE) : pair[1];
         if (at->key && at->value)
             return true;
     }

@@ -4,7 +4,6 @@
 #include "bpf/record.h"
 #include "python/dicts.h"
 
-#define WORD sizeof(uint64_t)
 #define GENERATION_COUNT 3
 
 /* From greenlet 2, the object is a list of weak references, a dict and a pointer to its state. */
@@ -55,8 +54,8 @@ void greenlets_visit(struct heap *heap, bool (*visit)(void *context, uint64_t gr
 static uint64_t find_frame_member(struct heap *heap, uint64_t start, uint64_t word_count)
 {
     for (uint64_t i = 0; i < MIN(word_count, STATE_WORDS); i++)
-        if (object_kind(heap, heap_u64(heap, start, i * WORD)) == OBJECT_FRAME)
-            return start + i * WORD;
+        if (object_kind(heap, heap_u64(heap, start, i * WORD_SIZE)) == OBJECT_FRAME)
+            return start + i * WORD_SIZE;
     return 0;
 }
 
@@ -66,20 +65,20 @@ static uint64_t base_object_words(struct heap *heap, uint64_t greenlet)
     while (type.is_derived)
         type = type_at(heap, heap_u64(heap, type.address, heap->layout.type.base));
     return (heap_u64(heap, type.address, heap->layout.type.basic_size) - heap->layout.instance.header_size) /
-           WORD;
+           WORD_SIZE;
 }
 
 /* From 3.12 the chain of frames passes through entry frames, which lie on the C stack. */
 static void find_saved_stack(struct heap *heap, uint64_t frame_member, struct greenlet_cursor *at)
 {
-    uint64_t start = heap_u64(heap, frame_member - STACK_START * WORD, 0);
-    uint64_t stop = heap_u64(heap, frame_member - STACK_STOP * WORD, 0);
-    uint64_t saved_size = heap_u64(heap, frame_member - STACK_SAVED * WORD, 0);
+    uint64_t start = heap_u64(heap, frame_member - STACK_START * WORD_SIZE, 0);
+    uint64_t stop = heap_u64(heap, frame_member - STACK_STOP * WORD_SIZE, 0);
+    uint64_t saved_size = heap_u64(heap, frame_member - STACK_SAVED * WORD_SIZE, 0);
     if (start >= stop || saved_size > stop - start)
         return;
     at->stack_start = start;
     at->saved_size = saved_size;
-    at->stack_copy = heap_u64(heap, frame_member - STACK_COPY * WORD, 0);
+    at->stack_copy = heap_u64(heap, frame_member - STACK_COPY * WORD_SIZE, 0);
 }
 
 struct greenlet_cursor greenlet_begin(struct heap *heap, uint64_t greenlet)
@@ -88,7 +87,7 @@ struct greenlet_cursor greenlet_begin(struct heap *heap, uint64_t greenlet)
              word_count = base_object_words(heap, greenlet);
     uint64_t member =
         word_count == OBJECT_WORDS
-            ? find_frame_member(heap, heap_u64(heap, members, (OBJECT_WORDS - 1) * WORD), STATE_WORDS)
+            ? find_frame_member(heap, heap_u64(heap, members, (OBJECT_WORDS - 1) * WORD_SIZE), STATE_WORDS)
             : find_frame_member(heap, members, word_count);
     struct greenlet_cursor at = {.next = heap_u64(heap, member, 0)};
     if (heap->layout.generator.frame_of_object != LAYOUT_ABSENT)

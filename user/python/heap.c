@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 
-#define PAGE_BYTES 4096
 #define PAGE_COUNT 1024
 /* A page from the process costs about as much as this many reads of one that is kept. */
 #define PAGE_COST 16

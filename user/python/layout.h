@@ -10,6 +10,10 @@
 /* No known `_Py_DebugOffsets` is longer. */
 #define DEBUG_OFFSETS_MAX_SIZE 1024
 
+/* In tp_flags, the same in every version. */
+#define TYPE_FLAG_BYTES (1U << 27)
+#define TYPE_FLAG_DICT (1U << 29)
+
 struct python_build {
     uint32_t version; /* as PY_VERSION_HEX; micro and level are 0 where unknown */
     bool free_threaded;

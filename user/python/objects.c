@@ -5,7 +5,6 @@
 
 #define TYPE_FLAG_HEAP (1U << 9)
 #define TYPE_FLAG_MACHINE_INT (1U << 23) /* 2.7 */
-#define TYPE_FLAG_BYTES (1U << 27)
 #define MAX_BASES 64
 #define MAX_TYPES 16384
 

@@ -17,7 +17,7 @@ void target_destroy(struct target *target)
 {
     if (!target)
         return;
-    thread_table_destroy(target->threads);
+    thread_name_table_destroy(target->threads);
     stack_cache_destroy(target->stacks);
     code_table_free(&target->codes);
     process_close(target->process);

@@ -37,7 +37,7 @@ struct target {
     struct target_tasks tasks;
     struct code_table codes;
     struct stack_cache *stacks; /* the resolver's */
-    struct thread_table *threads;
+    struct thread_name_table *threads;
 };
 
 struct target *target_create(uint32_t pid, uint64_t incarnation);

@@ -60,7 +60,7 @@ static uint32_t push_frame(struct task_stacks *stacks, uint32_t stack, const str
     struct resolver *resolver = stacks->resolver;
     uint32_t frame;
     if (!frame_namer_name(resolver->namer, stacks->target, raw, resolver->profile, &frame))
-        frame = profile_add_marker(resolver->profile, "[unknown]");
+        frame = profile_add_marker(resolver->profile, MARKER_UNKNOWN);
     return frame == HIDDEN_FRAME ? stack : profile_add_stack(resolver->profile, stack, frame);
 }
 
@@ -71,11 +71,11 @@ static struct placement push_task(struct task_stacks *stacks, struct placement a
     size_t depth = task->frames.count + 1;
     if (above.depth > 0 && above.depth + depth > SAMPLE_MAX_FRAMES)
         above = (struct placement){
-            .stack = profile_add_stack(profile, stacks->root, profile_add_marker(profile, "[truncated]"))};
+            .stack = profile_add_stack(profile, stacks->root, profile_add_marker(profile, MARKER_TRUNCATED))};
     uint32_t stack =
         task_stacks_push_marker(profile, above.stack, task->is_greenlet ? "greenlet" : "task", task->name);
     if (task->is_truncated)
-        stack = profile_add_stack(profile, stack, profile_add_marker(profile, "[truncated]"));
+        stack = profile_add_stack(profile, stack, profile_add_marker(profile, MARKER_TRUNCATED));
     for (size_t i = task->frames.count; i-- > 0;)
         stack = push_frame(stacks, stack, &((struct task_frame *)vector_at(&task->frames, i))->record);
     return (struct placement){PLACED, stack, above.depth + depth};

@@ -21,7 +21,7 @@ struct thread_name {
     uint32_t tid; /* the first to ask for it. Python's ids are reused at once, and tids are not */
 };
 
-struct thread_table {
+struct thread_name_table {
     struct intern_table names;
     struct map by_thread_id;
     struct map looks_by_tid; /* for the nameless: how often their name was looked for */
@@ -29,7 +29,7 @@ struct thread_table {
     uint64_t next_read_ns;
 };
 
-void thread_table_destroy(struct thread_table *table)
+void thread_name_table_destroy(struct thread_name_table *table)
 {
     if (!table)
         return;
@@ -41,7 +41,7 @@ void thread_table_destroy(struct thread_table *table)
 
 static void add_name(void *context, uint64_t thread_id, const char *name)
 {
-    struct thread_table *table = context;
+    struct thread_name_table *table = context;
     struct thread_name *entry = map_insert(&table->by_thread_id, &thread_id, NULL);
     entry->name = intern_add(&table->names, bytes_of_string(name));
 }
@@ -49,8 +49,8 @@ static void add_name(void *context, uint64_t thread_id, const char *name)
 /* Keeps the old names if there are no new ones, as when the process has exited. */
 static void read_names(struct target *target, uint64_t now)
 {
-    struct thread_table *table = target->threads;
-    struct thread_table fresh = {.by_thread_id = MAP_OF(uint64_t, struct thread_name)};
+    struct thread_name_table *table = target->threads;
+    struct thread_name_table fresh = {.by_thread_id = MAP_OF(uint64_t, struct thread_name)};
     uint64_t cpu_before = clock_own_cpu_ns();
     if (target_process(target, NULL))
         python_visit_thread_names(target->process, target->runtime, add_name, &fresh);
@@ -67,16 +67,15 @@ static void read_names(struct target *target, uint64_t now)
 
 static const char *known_name(struct target *target, const struct sample_record *sample)
 {
-    struct thread_table *table = target->threads;
+    struct thread_name_table *table = target->threads;
     struct thread_name *entry = map_find(&table->by_thread_id, &sample->thread_id);
     if (entry && !entry->tid && sample->time_ns <= table->read_at_ns && target->process &&
         process_thread_activity(target->process, sample->tid) != THREAD_GONE)
         entry->tid = sample->tid;
-    return entry && entry->tid == sample->tid ? (const char *)intern_get(&table->names, entry->name).data
-                                              : NULL;
+    return entry && entry->tid == sample->tid ? intern_string(&table->names, entry->name) : NULL;
 }
 
-static bool is_read_wanted(const struct thread_table *table, const struct sample_record *sample,
+static bool is_read_wanted(const struct thread_name_table *table, const struct sample_record *sample,
                            bool has_name)
 {
     const uint32_t *looks = has_name ? NULL : map_find(&table->looks_by_tid, &sample->tid);
@@ -84,7 +83,7 @@ static bool is_read_wanted(const struct thread_table *table, const struct sample
     return sample->time_ns > table->read_at_ns + (is_settled ? NAME_LIFETIME_NS : 0);
 }
 
-static void note_nameless(struct thread_table *table, uint32_t tid)
+static void note_nameless(struct thread_name_table *table, uint32_t tid)
 {
     if (table->looks_by_tid.count >= MAX_NAMELESS)
         map_free(&table->looks_by_tid);
@@ -98,7 +97,7 @@ const char *thread_name_of(struct target *target, const struct sample_record *sa
         target->threads->by_thread_id = MAP_OF(uint64_t, struct thread_name);
         target->threads->looks_by_tid = MAP_OF(uint32_t, uint32_t);
     }
-    struct thread_table *table = target->threads;
+    struct thread_name_table *table = target->threads;
     const char *name = known_name(target, sample);
     uint64_t now = is_read_wanted(table, sample, name != NULL) ? clock_monotonic_ns() : 0;
     if (now && now >= table->next_read_ns) {

@@ -6,4 +6,4 @@
 /* "" if it has none. Valid until the next call. */
 const char *thread_name_of(struct target *target, const struct sample_record *sample);
 /* Accepts NULL. */
-void thread_table_destroy(struct thread_table *table);
+void thread_name_table_destroy(struct thread_name_table *table);

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "os/container.h"
 
 /* A branch of the tree opens by itself when it has this share of the ticks. */
 #define OPEN_SHARE 0.02
-#define SHORT_CONTAINER_ID 12
 
 struct ranked_row {
     uint32_t group; /* the section; in the tree, the parent plus one */
@@ -27,7 +27,7 @@ static void label_group(struct row_label *label, enum table_view view, const str
         buffer_printf(&label->name, "%" PRIu32 " %s", labels->pid,
                       profile_string(profile, labels->command_line));
     } else if (labels->container) {
-        buffer_printf(&label->name, "%.*s", SHORT_CONTAINER_ID, profile_string(profile, labels->container));
+        buffer_printf(&label->name, "%.*s", CONTAINER_SHORT_ID, profile_string(profile, labels->container));
         if (labels->pod)
             buffer_printf(&label->place, "pod %s", profile_string(profile, labels->pod));
     } else {
@@ -120,7 +120,7 @@ static int compare_ranked(const void *left, const void *right)
     for (size_t i = 0; i < COUNT_OF(a->ranks); i++)
         if (a->ranks[i] != b->ranks[i])
             return a->ranks[i] > b->ranks[i] ? -1 : 1;
-    return a->row < b->row ? -1 : a->row > b->row;
+    return COMPARE(a->row, b->row);
 }
 
 static void list_sections(struct vector *lines, const struct vector *ranked)

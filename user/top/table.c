@@ -1,7 +1,5 @@
 #include "top/table.h"
 
-#define HOLDER_MARKER "[GIL held by]"
-
 /* One stack's ticks on their way into the rows. */
 struct tally {
     struct table *table;
@@ -117,7 +115,7 @@ static bool is_marker(const struct profile *profile, uint32_t frame)
 static bool is_holder_marker(const struct profile *profile, uint32_t frame)
 {
     return is_marker(profile, frame) &&
-           strcmp(profile_string(profile, profile_frame(profile, frame)->name), HOLDER_MARKER) == 0;
+           strcmp(profile_string(profile, profile_frame(profile, frame)->name), MARKER_GIL_HOLDER) == 0;
 }
 
 /* The tree shows a whole stack; the other views its waiting or its holding side. */

@@ -88,7 +88,7 @@ static void note_processes(struct top *top)
     for (size_t i = 0; i < processes.count; i++) {
         struct session_process *process = vector_at(&processes, i);
         uint32_t id = intern_add(&top->process_text, bytes_of_string(process->command_line));
-        process->command_line = (const char *)intern_get(&top->process_text, id).data;
+        process->command_line = intern_string(&top->process_text, id);
         process->container = process->pod = "";
     }
 }
@@ -275,7 +275,7 @@ static bool refresh(struct top *top, uint64_t now_ns, struct error *error)
 static bool follow(struct top *top, struct top_ending *ending, struct error *error)
 {
     uint64_t now_ns = clock_monotonic_ns();
-    uint64_t end_ns = now_ns + MIN(top->options->duration_ns, UINT64_MAX - now_ns);
+    uint64_t end_ns = clock_after(now_ns, top->options->duration_ns);
     top->next_refresh_ns =
         now_ns + MIN(top->options->delay_ns, top->terminal ? FIRST_REFRESH_NS : UINT64_MAX);
     while (!top->must_quit) {

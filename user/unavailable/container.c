@@ -33,12 +33,6 @@ void cgroup_close(struct cgroup *cgroup)
     (void)cgroup;
 }
 
-const char *cgroup_path(const struct cgroup *cgroup)
-{
-    (void)cgroup;
-    abort();
-}
-
 bool cgroup_contains(const struct cgroup *cgroup, uint32_t pid)
 {
     (void)cgroup;

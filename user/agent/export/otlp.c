@@ -1,17 +1,14 @@
 /* OTLP/HTTP with protobuf bodies, set up by OpenTelemetry's usual variables. */
 #include <stdlib.h>
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "agent/export/otlp_message.h"
 #include "agent/export/upload.h"
 #include "agent/pairs.h"
 #include "base/alloc.h"
 #include "base/parse.h"
+#include "format/gzip.h"
 
 #define PROFILES_PATH "/v1development/profiles"
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 struct otlp {
     struct destination destination;
@@ -42,30 +39,24 @@ bool otlp_is_configured(void)
     return setting("ENDPOINT") && !(disabled && strcasecmp(disabled, "true") == 0);
 }
 
-static bool gzip(struct buffer *out, struct bytes data, struct error *error)
-{
-    z_stream stream = {.next_in = data.data, .avail_in = (uInt)data.size};
-    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY) !=
-        Z_OK)
-        return fail(error, ERROR_FAILED, "zlib cannot start");
-    for (int result = Z_OK; result == Z_OK; out->size -= stream.avail_out) {
-        stream.avail_out = 4096;
-        stream.next_out = buffer_extend(out, stream.avail_out);
-        result = deflate(&stream, Z_FINISH);
-    }
-    deflateEnd(&stream);
-    return true;
-}
-
 static bool encode(const struct destination *destination, const struct profile *profile, struct buffer *body,
                    struct error *error)
 {
     const struct otlp *otlp = (const struct otlp *)destination;
+    if (!otlp->compresses) {
+        otlp_encode_request(body, profile, otlp->origin);
+        return true;
+    }
+    struct gzip_writer *gzip = gzip_writer_create(body, error);
+    if (!gzip)
+        return false;
     struct buffer plain = {0};
-    otlp_encode_request(otlp->compresses ? &plain : body, profile, otlp->origin);
-    bool is_encoded = !otlp->compresses || gzip(body, buffer_bytes(&plain), error);
+    otlp_encode_request(&plain, profile, otlp->origin);
+    gzip_writer_finish(gzip, &plain);
     buffer_free(&plain);
-    return is_encoded;
+    /* The queue is bounded by the memory that its bodies hold. */
+    buffer_trim(body);
+    return true;
 }
 
 static void deliver(struct destination *destination, const struct payload *payload, struct delivery *delivery)

@@ -35,15 +35,7 @@ static const struct field {
 
 static void add_html(struct buffer *out, const char *text)
 {
-    struct buffer printable = {0};
-    text_add_printable(&printable, bytes_of_string(text));
-    for (const char *at = buffer_string(&printable); *at; at++) {
-        if (strchr("<>&\"'", *at))
-            buffer_printf(out, "&#%d;", *at);
-        else
-            buffer_add_byte(out, (uint8_t)*at);
-    }
-    buffer_free(&printable);
+    text_add_markup(out, bytes_of_string(text));
 }
 
 static void add_parameter(struct buffer *out, const char *name, const char *value)

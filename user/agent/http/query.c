@@ -9,7 +9,6 @@
 
 #define LONGEST_WAIT_NS (3600 * NS_PER_SECOND)
 #define LATEST_SECOND (INT64_MAX / NS_PER_SECOND)
-#define DIGITS "0123456789"
 
 /* Takes ".123" or nothing. */
 static uint64_t take_fraction(const char **text)
@@ -52,7 +51,7 @@ static bool parse_unix_time(const char *text, uint64_t *ns)
 static bool parse_time(const char *text, uint64_t *ns)
 {
     if (!text_starts_with(text, "now") && text[0] != '-')
-        return strchr(DIGITS, text[0]) && (parse_unix_time(text, ns) || parse_date(text, ns));
+        return strchr(DECIMAL_DIGITS, text[0]) && (parse_unix_time(text, ns) || parse_date(text, ns));
     uint64_t ago_ns = 0;
     text += text[0] == '-' ? 0 : strlen("now");
     bool is_valid = !*text || (*text == '-' && parse_duration(text + 1, &ago_ns));
@@ -98,7 +97,7 @@ static bool set_pid(struct query *query, const char *text)
 static bool set_container(struct query *query, const char *text)
 {
     query->container = text;
-    return !text[strspn(text, DIGITS "abcdef")];
+    return !text[strspn(text, HEX_DIGITS)];
 }
 
 static bool set_pod(struct query *query, const char *text)

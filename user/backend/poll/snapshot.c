@@ -1,6 +1,5 @@
 #include "backend/poll/snapshot.h"
 
-#define PAGE_BYTES 4096
 #define CACHE_LINE_BYTES 64
 #define LONGEST_BRIDGE 1024
 /* Reads beyond this many pages go straight to the process. */

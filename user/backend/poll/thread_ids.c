@@ -10,7 +10,6 @@
 
 #define SEARCHED_WORDS 256
 #define MAX_CALIBRATION_THREADS 16
-#define SMALLEST_PAGE 4096
 
 struct known_thread {
     uint64_t tid;
@@ -44,7 +43,7 @@ static void list_threads(struct process *process, struct map *threads)
 static void read_descriptor(struct process *process, uint64_t address, struct descriptor *descriptor)
 {
     /* It may be shorter than what is searched, and end with its mapping. */
-    size_t first = MIN(sizeof(*descriptor), SMALLEST_PAGE - address % SMALLEST_PAGE);
+    size_t first = MIN(sizeof(*descriptor), PAGE_BYTES - address % PAGE_BYTES);
     if (process_read(process, address, descriptor, first))
         process_read(process, address + first, (char *)descriptor + first, sizeof(*descriptor) - first);
 }

@@ -17,7 +17,6 @@
 #define ENTRY_SIZE 24
 #define MAX_ENTRIES 16384
 #define MAX_PATH_SIZE 1024
-#define SMALLEST_PAGE 4096
 
 struct finder {
     struct process *process;
@@ -31,17 +30,12 @@ struct candidate {
     uint64_t path_address; /* or 0 */
 };
 
-static bool read_memory(void *process, uint64_t address, void *data, size_t size)
-{
-    return process_read(process, address, data, size);
-}
-
 /* dyld's name for the image, or else the kernel's for its memory. */
 static char *find_path(struct process *process, const struct candidate *candidate)
 {
     char path[MAX_PATH_SIZE + 1] = "";
     uint64_t at = candidate->path_address;
-    size_t in_page = MIN(MAX_PATH_SIZE, SMALLEST_PAGE - at % SMALLEST_PAGE);
+    size_t in_page = MIN(MAX_PATH_SIZE, PAGE_BYTES - at % PAGE_BYTES);
     if (at && process_read(process, at, path, in_page) &&
         (strlen(path) < in_page ||
          process_read(process, at + in_page, path + in_page, MAX_PATH_SIZE - in_page)))
@@ -86,8 +80,8 @@ static void try_candidate(struct finder *finder, struct candidate candidate)
 {
     if (map_find(&finder->found, &candidate.address))
         return;
-    struct image_memory memory = {read_memory, finder->process};
-    struct image *image = image_open_memory(memory, candidate.address, &(struct error){0});
+    struct image *image =
+        image_open_memory(process_memory(finder->process), candidate.address, &(struct error){0});
     if (image && is_expected(image, candidate.uuid)) {
         struct process_module module = describe_module(image, candidate.address);
         module.path = find_path(finder->process, &candidate);

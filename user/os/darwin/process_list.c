@@ -1,5 +1,6 @@
 #include "os/darwin/kernel.h"
 #include "os/process.h"
+#include "os/process_operations.h"
 
 bool process_list_all(struct vector *entries, struct error *error)
 {
@@ -17,12 +18,5 @@ bool process_list_all(struct vector *entries, struct error *error)
 
 void process_list_children(uint32_t pid, struct vector *pids)
 {
-    struct vector entries = VECTOR_OF(struct process_entry);
-    process_list_all(&entries, &(struct error){0});
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct process_entry *entry = vector_at(&entries, i);
-        if (entry->parent_pid == pid)
-            *(uint32_t *)vector_push(pids) = entry->pid;
-    }
-    vector_free(&entries);
+    process_search_children(pid, pids);
 }

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/text.h"
 #include "os/linux/cgroup_names.h"
 #include "os/linux/cgroup_tables.h"
 
@@ -178,7 +179,7 @@ struct cgroup *cgroup_open_container(const char *id_prefix, struct error *error)
 {
     const char *scheme_end = strstr(id_prefix, "://");
     struct container_search search = {.prefix = scheme_end ? scheme_end + strlen("://") : id_prefix};
-    if (!*search.prefix || search.prefix[strspn(search.prefix, "0123456789abcdefABCDEF")]) {
+    if (!*search.prefix || search.prefix[strspn(search.prefix, HEX_DIGITS "ABCDEF")]) {
         fail(error, ERROR_USAGE, "'%s' is not a container's id", id_prefix);
         error_remedy(error, "Give the first hex digits of the id, as `pyebpf ps` or `docker ps` shows them.");
         return NULL;
@@ -209,11 +210,6 @@ static bool is_within(void *context, int hierarchy, const char *name)
 bool cgroup_contains(const struct cgroup *cgroup, uint32_t pid)
 {
     return cgroup_find_membership(pid, is_within, (void *)cgroup);
-}
-
-const char *cgroup_path(const struct cgroup *cgroup)
-{
-    return cgroup->folder;
 }
 
 uint64_t cgroup_id(const struct cgroup *cgroup)

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#define HEX_DIGITS "0123456789abcdef"
 #define CONTAINER_ID_DIGITS 64
 #define STATIC_POD_UID_DIGITS 32
 

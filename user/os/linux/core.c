@@ -30,7 +30,7 @@ static struct core *core_of(struct process *process)
 /* How much of the range starts inside the core itself, and where. */
 static size_t find_dumped(const struct core *core, uint64_t address, size_t size, uint64_t *offset)
 {
-    const struct core_segment *segment = core_find_region(&core->contents.segments, address);
+    const struct core_segment *segment = process_find_region(&core->contents.segments, address);
     if (!segment || address - segment->region.start >= segment->dumped_size)
         return 0;
     uint64_t skipped = address - segment->region.start;
@@ -68,7 +68,7 @@ static int open_mapped_file(const struct core *core, const struct mapping *mappi
 /* Returns how much was read from the start of the range. */
 static size_t read_left_out(struct core *core, uint64_t address, void *data, size_t size)
 {
-    const struct mapping *mapping = core_find_region(&core->contents.files, address);
+    const struct mapping *mapping = process_find_region(&core->contents.files, address);
     /* What a writable page held is not in the file. */
     if (!mapping || !mapping->readable || mapping->region.writable)
         return 0;
@@ -123,7 +123,7 @@ static bool core_list_regions(struct process *process, struct vector *regions, s
             if (files[next_file].readable)
                 *(struct process_region *)vector_push(regions) = files[next_file].region;
         }
-        if (segment && segment->readable && !core_find_region(&contents->files, segment->region.start)) {
+        if (segment && segment->readable && !process_find_region(&contents->files, segment->region.start)) {
             struct process_region *region = vector_push(regions);
             *region = segment->region;
             region->file_offset = 0;
@@ -152,7 +152,7 @@ static void core_command_line(struct process *process, struct buffer *out)
 static int core_open_module_file(struct process *process, const struct process_module *module)
 {
     const struct core *core = core_of(process);
-    const struct mapping *mapping = core_find_region(&core->contents.files, module->header_address);
+    const struct mapping *mapping = process_find_region(&core->contents.files, module->header_address);
     return mapping ? open_mapped_file(core, mapping) : -1;
 }
 

@@ -23,22 +23,7 @@ static int compare_regions(const void *left, const void *right)
 {
     const struct process_region *a = left;
     const struct process_region *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-void *core_find_region(const struct vector *items, uint64_t address)
-{
-    for (size_t low = 0, high = items->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        struct process_region *region = vector_at(items, middle);
-        if (address < region->start)
-            high = middle;
-        else if (address >= region->end)
-            low = middle + 1;
-        else
-            return region;
-    }
-    return NULL;
+    return COMPARE(a->start, b->start);
 }
 
 static bool fail_malformed(struct error *error, const char *what)
@@ -138,7 +123,7 @@ static bool parse_files(struct core_contents *contents, struct bytes note)
         if (paths.failed || mapping.region.start >= mapping.region.end)
             return false;
         /* gcore leaves out even the header of a segment that it does not dump. */
-        const struct core_segment *segment = core_find_region(&contents->segments, mapping.region.start);
+        const struct core_segment *segment = process_find_region(&contents->segments, mapping.region.start);
         if (segment) {
             mapping.readable = segment->readable;
             mapping.region.writable = segment->region.writable;

@@ -25,8 +25,6 @@ struct core_contents {
 bool core_contents_read(struct core_contents *contents, int fd, struct error *error);
 void core_contents_free(struct core_contents *contents);
 
-/* In a sorted vector of items that start with a struct process_region: the one that holds `address`, or NULL.
- */
-void *core_find_region(const struct vector *items, uint64_t address);
+void *process_find_region(const struct vector *items, uint64_t address);
 /* All or nothing. */
 bool core_read_at(int fd, uint64_t offset, void *data, size_t size);

@@ -142,7 +142,7 @@ struct file_identity live_module_identity(struct process *process, const struct 
             .device = status.st_dev,
             .inode = status.st_ino,
             .size = (uint64_t)status.st_size,
-            .changed_ns = (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec,
+            .changed_ns = timespec_ns(status.st_ctim),
         };
     }
     descriptor_close(&fd);

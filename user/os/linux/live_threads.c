@@ -27,11 +27,6 @@ struct thread_files {
     int fds[THREAD_FILE_COUNT];
 };
 
-static uint64_t timespec_ns(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
 static uint64_t stat_tick_ns(void)
 {
     return NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -155,7 +150,7 @@ static int compare_ids(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static void close_files_of_ended_threads(struct live_process *live, const struct vector *sorted_tids)

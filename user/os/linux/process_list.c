@@ -5,6 +5,7 @@
 
 #include "os/linux/procfs.h"
 #include "os/process.h"
+#include "os/process_operations.h"
 
 /* Room for every PID there can be. */
 #define MAX_CHILDREN_SIZE (32 << 20)
@@ -22,19 +23,6 @@ bool process_list_all(struct vector *entries, struct error *error)
     }
     vector_free(&pids);
     return true;
-}
-
-static void search_all_for_children(uint32_t pid, struct vector *pids)
-{
-    struct vector entries = VECTOR_OF(struct process_entry);
-    struct error ignored;
-    process_list_all(&entries, &ignored);
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct process_entry *entry = vector_at(&entries, i);
-        if (entry->parent_pid == pid)
-            *(uint32_t *)vector_push(pids) = entry->pid;
-    }
-    vector_free(&entries);
 }
 
 static void add_children_of_thread(uint32_t pid, uint32_t tid, struct buffer *text, struct vector *pids)
@@ -56,7 +44,7 @@ void process_list_children(uint32_t pid, struct vector *pids)
 {
     /* The file is an option of the kernel's. */
     if (access("/proc/thread-self/children", R_OK) != 0) {
-        search_all_for_children(pid, pids);
+        process_search_children(pid, pids);
         return;
     }
     struct vector tids = VECTOR_OF(uint32_t);

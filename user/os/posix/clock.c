@@ -1,4 +1,5 @@
 #include "os/clock.h"
+#include "os/posix/posix.h"
 
 #include <errno.h>
 #include <time.h>
@@ -7,7 +8,7 @@ static uint64_t read_clock(clockid_t clock)
 {
     struct timespec time = {0};
     clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+    return timespec_ns(time);
 }
 
 uint64_t clock_monotonic_ns(void)
@@ -30,8 +31,7 @@ bool clock_sleep_until(uint64_t monotonic_ns)
     /* macOS has no sleep until an absolute time, and refuses very long ones. */
     const uint64_t longest_ns = 3600 * NS_PER_SECOND;
     for (uint64_t now = clock_monotonic_ns(); now < monotonic_ns; now = clock_monotonic_ns()) {
-        uint64_t ns = MIN(monotonic_ns - now, longest_ns);
-        struct timespec duration = {(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+        struct timespec duration = timespec_of(MIN(monotonic_ns - now, longest_ns));
         if (nanosleep(&duration, NULL) != 0 && errno == EINTR)
             return false;
     }

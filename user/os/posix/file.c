@@ -55,11 +55,15 @@ int file_open_regular(const char *path, struct error *error)
     return -1;
 }
 
-FILE *file_open_temporary(struct error *error)
+const char *temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");
-    if (!folder || !*folder)
-        folder = "/tmp";
+    return folder && *folder ? folder : "/tmp";
+}
+
+FILE *file_open_temporary(struct error *error)
+{
+    const char *folder = temporary_folder();
     char *path = xasprintf("%s/pyebpf-XXXXXX", folder);
     int fd = mkstemp(path);
     FILE *stream = NULL;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <sys/types.h>
+#include <time.h>
 
+#include "base/util.h"
 #include "os/signals.h"
 
 /* For a child, between fork and exec: undoes signals_install. */
@@ -17,3 +19,16 @@ void descriptors_raise_limit(void);
 bool descriptor_is_spare(int fd);
 /* Accepts -1, and leaves that behind. Keeps errno. */
 void descriptor_close(int *fd);
+
+/* TMPDIR, or else /tmp. */
+const char *temporary_folder(void);
+
+static inline uint64_t timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline struct timespec timespec_of(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+}

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "os/file.h"
+#include "os/posix/posix.h"
 
 static const int handled_signals[] = {SIGTSTP, SIGCONT, SIGWINCH, SIGQUIT, SIGABRT,
                                       SIGSEGV, SIGBUS,  SIGFPE,   SIGILL};
@@ -172,8 +173,7 @@ bool terminal_attend(struct terminal *terminal)
 
 char *terminal_create_side_file(struct error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    char *path = xasprintf("%s/pyebpf-output-XXXXXX", folder && *folder ? folder : "/tmp");
+    char *path = xasprintf("%s/pyebpf-output-XXXXXX", temporary_folder());
     int fd = mkstemp(path);
     if (fd < 0) {
         fail(error, ERROR_FAILED, "cannot create %s for the program's output: %s", path, strerror(errno));

@@ -5,6 +5,8 @@
 #include "os/process_operations.h"
 #include "os/windows/win32.h"
 
+#define MAX_THREADS 65536
+
 struct live_process {
     struct process process;
     HANDLE handle; /* while it is open, the id is not given to another process */

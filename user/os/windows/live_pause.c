@@ -5,7 +5,6 @@
 #include "os/windows/live.h"
 
 #define STATE_CHANGE_RIGHTS 0x1
-#define MAX_THREADS 65536
 
 enum state_change {
     CHANGE_SUSPEND,

@@ -4,11 +4,7 @@
 
 static bool skip(struct cursor *cursor, const char *instruction)
 {
-    struct cursor ahead = *cursor;
-    if (!bytes_equal(cursor_take(&ahead, strlen(instruction)), bytes_of_string(instruction)))
-        return false;
-    *cursor = ahead;
-    return true;
+    return cursor_accept(cursor, bytes_of_string(instruction));
 }
 
 static uint64_t decode_x86_64(struct cursor *cursor, uint64_t address)

@@ -27,7 +27,7 @@ struct locator {
 /* One call of locator_find. */
 struct search {
     struct locator *locator;
-    struct resolver resolver;
+    struct process_look look;
     uint64_t deadline_ns;
     bool is_out_of_time;
     struct python_runtime *runtime; /* the best so far, if its `method` is set */
@@ -67,7 +67,7 @@ static struct file_facts judge_image(struct image *image, bool thorough, struct 
 static struct file_facts judge_module(struct search *search, const struct process_module *module,
                                       bool thorough, struct python_image *python)
 {
-    struct process *process = search->resolver.process;
+    struct process *process = search->look.process;
     struct file_identity identity = process_module_identity(process, module);
     struct file_facts facts = file_cache_get(&search->locator->files, &identity, python);
     if (facts.verdict != FILE_UNSEEN && !(facts.verdict == FILE_UNNAMED && thorough))
@@ -76,7 +76,7 @@ static struct file_facts judge_module(struct search *search, const struct proces
     struct error error;
     struct image *image = process_open_module(process, module, &error);
     if (!image) {
-        log_detail(search->resolver.log, "%s: %s", module->path, error.message);
+        log_detail(search->look.log, "%s: %s", module->path, error.message);
         return (struct file_facts){.verdict = FILE_UNSEEN};
     }
     facts = judge_image(image, thorough, python);
@@ -91,12 +91,12 @@ static struct file_facts judge_module(struct search *search, const struct proces
 static void try_python(struct search *search, const struct process_module *module,
                        const struct python_image *python)
 {
-    const struct log *log = search->resolver.log;
+    const struct log *log = search->look.log;
     python_image_explain(module->path, python, log);
 
     struct python_runtime runtime;
     struct error error;
-    if (resolver_find(&search->resolver, python, module->header_address, &runtime, &error)) {
+    if (resolve_runtime(&search->look, python, module->header_address, &runtime, &error)) {
         if (runtime.has_started || !search->runtime->method)
             *search->runtime = runtime;
         return;
@@ -113,7 +113,7 @@ static void note_copies(struct search *search, const struct process_module *modu
                         const struct file_facts *facts)
 {
     uint64_t slide = module->header_address - facts->header_address;
-    search->resolver.copies = (struct python_variables){
+    search->look.copies = (struct python_variables){
         .runtime = facts->copies.runtime ? facts->copies.runtime + slide : 0,
         .current_thread = facts->copies.current_thread ? facts->copies.current_thread + slide : 0,
     };
@@ -129,7 +129,7 @@ static bool try_module(struct search *search, const struct process_module *modul
     if (facts.verdict == FILE_PYTHON)
         try_python(search, module, &python);
     else if (facts.verdict == FILE_OTHER || facts.verdict == FILE_SMALL)
-        python_image_explain_absence(module->path, facts.verdict == FILE_OTHER, search->resolver.log);
+        python_image_explain_absence(module->path, facts.verdict == FILE_OTHER, search->look.log);
     return facts.verdict == FILE_UNNAMED;
 }
 
@@ -155,13 +155,13 @@ static void try_modules(struct search *search, const struct vector *modules)
     for (size_t i = 0; i < unnamed.count && !is_over(search); i++)
         try_module(search, vector_at(modules, *(size_t *)vector_at(&unnamed, i)), true);
     if (small && !search->runtime->has_started)
-        log_detail(search->resolver.log, "other images, too small to hold CPython: %zu", small);
+        log_detail(search->look.log, "other images, too small to hold CPython: %zu", small);
     vector_free(&unnamed);
 }
 
 static bool conclude(const struct search *search)
 {
-    struct process *process = search->resolver.process;
+    struct process *process = search->look.process;
     uint32_t pid = process_id(process);
     if (search->runtime->has_started)
         return true;
@@ -211,7 +211,7 @@ static bool find_in_modules(struct locator *locator, struct process *process, st
     struct python_runtime best = {0};
     struct search search = {
         .locator = locator,
-        .resolver = {.process = process, .log = &log, .regions = VECTOR_OF(struct process_region)},
+        .look = {.process = process, .log = &log, .regions = VECTOR_OF(struct process_region)},
         .deadline_ns = clock_own_cpu_ns() + MAX_TIME_NS,
         .runtime = &best,
         .error = error,
@@ -220,7 +220,7 @@ static bool find_in_modules(struct locator *locator, struct process *process, st
     if (trail.size)
         log_trail(locator, &trail);
     buffer_free(&trail);
-    vector_free(&search.resolver.regions);
+    vector_free(&search.look.regions);
     process_modules_free(&modules);
     if (!conclude(&search))
         return false;

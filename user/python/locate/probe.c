@@ -1,15 +1,13 @@
 #include "python/locate/probe.h"
 
+#include "python/layout.h"
+
 #define MAX_INTERPRETERS 4096
 #define MAX_THREADS 32768
 #define THREADS_CHECKED 8
 #define FRAMES_CHECKED 4
 /* A list can change under a reader. */
 #define TRIES 4
-
-/* In tp_flags. */
-#define TYPE_IS_BYTES (1U << 27)
-#define TYPE_IS_DICT (1U << 29)
 
 bool probe_word(struct probe *probe, uint64_t address, uint64_t *word)
 {
@@ -94,7 +92,7 @@ static bool has_type_flag(struct probe *probe, uint64_t object, uint32_t flag)
 
 bool probe_holds_dict(struct probe *probe, uint64_t address)
 {
-    return has_type_flag(probe, follow(probe, address, 0), TYPE_IS_DICT);
+    return has_type_flag(probe, follow(probe, address, 0), TYPE_FLAG_DICT);
 }
 
 static uint64_t running_frame(struct probe *probe, uint64_t thread)
@@ -111,7 +109,7 @@ bool probe_runs_code(struct probe *probe, uint64_t thread)
     uint64_t frame = running_frame(probe, thread);
     for (size_t i = 0; frame && i < FRAMES_CHECKED; i++) {
         uint64_t code = follow(probe, frame, layout->frame.code) & ~(uint64_t)layout->frame.code_tag_mask;
-        if (has_type_flag(probe, follow(probe, code, layout->code.linetable), TYPE_IS_BYTES))
+        if (has_type_flag(probe, follow(probe, code, layout->code.linetable), TYPE_FLAG_BYTES))
             return true;
         frame = follow(probe, frame, layout->frame.previous);
     }

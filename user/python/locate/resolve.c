@@ -11,18 +11,18 @@
 
 /* One image in the process, and the runtime that is being filled in from it. */
 struct candidate {
-    struct resolver *resolver;
+    struct process_look *look;
     const struct python_image *python;
     uint64_t slide;
     struct python_runtime *runtime;
 };
 
-const struct vector *resolver_regions(struct resolver *resolver)
+static const struct vector *regions_of(struct process_look *look)
 {
     /* A process that has gone has no regions, and the caller finds out why. */
-    if (resolver->regions.count == 0)
-        process_list_regions(resolver->process, &resolver->regions, &(struct error){0});
-    return &resolver->regions;
+    if (look->regions.count == 0)
+        process_list_regions(look->process, &look->regions, &(struct error){0});
+    return &look->regions;
 }
 
 static uint64_t slid(const struct candidate *candidate, uint64_t address)
@@ -32,7 +32,7 @@ static uint64_t slid(const struct candidate *candidate, uint64_t address)
 
 static struct probe new_probe(const struct candidate *candidate)
 {
-    return (struct probe){candidate->resolver->process, &candidate->runtime->layout, MAX_READS};
+    return (struct probe){candidate->look->process, &candidate->runtime->layout, MAX_READS};
 }
 
 /* A loader first maps the whole file read-only, and makes the end of the variables writable last. Until
@@ -43,8 +43,8 @@ static bool is_loaded(const struct candidate *candidate)
     if (python->data_count == 0)
         return false;
     const struct image_segment *last = &python->data[python->data_count - 1];
-    const struct process_region *region = scan_region_at(resolver_regions(candidate->resolver),
-                                                         slid(candidate, last->address + last->size - 1));
+    const struct process_region *region =
+        process_find_region(regions_of(candidate->look), slid(candidate, last->address + last->size - 1));
     return region && region->writable;
 }
 
@@ -57,7 +57,7 @@ static uint32_t banner_version(const struct candidate *candidate)
         const struct image_segment *segment = &python->data[i];
         uint64_t stored = segment->file_size - MIN(segment->file_size, LARGEST_PAGE);
         struct image_range range = {slid(candidate, segment->address + stored), segment->size - stored};
-        version = python_banner_version(candidate->resolver->process, range, &python->strings, &budget);
+        version = python_banner_version(candidate->look->process, range, &python->strings, &budget);
     }
     return version;
 }
@@ -86,7 +86,7 @@ static uint32_t head_offset(const struct python_runtime *runtime)
 static struct python_anchors named_anchors(const struct candidate *candidate)
 {
     const struct python_variables *variables = &candidate->python->variables;
-    uint64_t copy = variables->current_thread ? candidate->resolver->copies.current_thread : 0;
+    uint64_t copy = variables->current_thread ? candidate->look->copies.current_thread : 0;
     return (struct python_anchors){
         .current_thread = copy ? copy : slid(candidate, variables->current_thread),
         .code_counter = slid(candidate, variables->code_counter),
@@ -121,7 +121,7 @@ static enum interpreters_state try_known_addresses(const struct candidate *candi
         return INTERPRETERS_BROKEN;
     enum interpreters_state state =
         try_address(candidate, slid(candidate, candidate->python->variables.runtime));
-    uint64_t copy = candidate->resolver->copies.runtime;
+    uint64_t copy = candidate->look->copies.runtime;
     if (state == INTERPRETERS_LIVE || !copy)
         return state;
     return try_address(candidate, copy);
@@ -133,8 +133,7 @@ static bool try_data_scan(const struct candidate *candidate, struct scan *scan)
     scan->probe = new_probe(candidate);
     uint64_t head = scan_data(scan);
     if (!head) {
-        log_detail(candidate->resolver->log,
-                   "  data-scan: no variable leads to an interpreter with a thread");
+        log_detail(candidate->look->log, "  data-scan: no variable leads to an interpreter with a thread");
         return false;
     }
     place_runtime(candidate, "data-scan", head - head_offset(runtime));
@@ -149,7 +148,7 @@ static bool try_heap_scan(const struct candidate *candidate, struct scan *scan)
     scan->probe = new_probe(candidate);
     uint64_t head = scan_heap(scan);
     if (!head) {
-        log_detail(candidate->resolver->log, "  heap-scan: no thread state is running Python code");
+        log_detail(candidate->look->log, "  heap-scan: no thread state is running Python code");
         return false;
     }
     runtime->method = "heap-scan";
@@ -166,7 +165,7 @@ static bool try_scans(const struct candidate *candidate)
     for (size_t i = 0; i < python->data_count; i++)
         data[i] = (struct image_range){slid(candidate, python->data[i].address), python->data[i].size};
     struct scan scan = {
-        .regions = resolver_regions(candidate->resolver), .data = data, .data_count = python->data_count};
+        .regions = regions_of(candidate->look), .data = data, .data_count = python->data_count};
 
     /* Asked first, or an interpreter that starts between the two scans would be left to the worse one. */
     bool has_run = banner_version(candidate) != 0;
@@ -174,7 +173,7 @@ static bool try_scans(const struct candidate *candidate)
         return true;
     if (has_run)
         return try_heap_scan(candidate, &scan);
-    log_detail(candidate->resolver->log, "  heap-scan: not tried, as CPython has never started");
+    log_detail(candidate->look->log, "  heap-scan: not tried, as CPython has never started");
     return false;
 }
 
@@ -182,7 +181,7 @@ static bool succeed(const struct candidate *candidate, bool has_started)
 {
     struct python_runtime *runtime = candidate->runtime;
     runtime->has_started = has_started;
-    log_detail(candidate->resolver->log, "  %s: CPython %s %s at 0x%" PRIx64, runtime->method,
+    log_detail(candidate->look->log, "  %s: CPython %s %s at 0x%" PRIx64, runtime->method,
                python_version_text(&runtime->build).text, has_started ? "is running" : "has no interpreter",
                runtime->address);
     return true;
@@ -195,7 +194,7 @@ static bool find_in_loaded_image(const struct candidate *candidate, struct error
     if (state != INTERPRETERS_BROKEN)
         return succeed(candidate, state == INTERPRETERS_LIVE);
     if (method)
-        log_detail(candidate->resolver->log, "  %s: it holds no consistent list of interpreters", method);
+        log_detail(candidate->look->log, "  %s: it holds no consistent list of interpreters", method);
     if (try_scans(candidate))
         return succeed(candidate, true);
     if (!method) {
@@ -207,10 +206,10 @@ static bool find_in_loaded_image(const struct candidate *candidate, struct error
                                "`pyebpf inspect -p PID` lists what was tried.");
 }
 
-bool resolver_find(struct resolver *resolver, const struct python_image *python, uint64_t module_address,
-                   struct python_runtime *runtime, struct error *error)
+bool resolve_runtime(struct process_look *look, const struct python_image *python, uint64_t module_address,
+                     struct python_runtime *runtime, struct error *error)
 {
-    struct candidate candidate = {resolver, python, module_address - python->header_address, runtime};
+    struct candidate candidate = {look, python, module_address - python->header_address, runtime};
     *runtime = (struct python_runtime){.build = python->build, .module_address = module_address};
     memcpy(runtime->debug_offsets, python->debug_offsets, sizeof(runtime->debug_offsets));
     if (!settle_layout(&candidate, error))

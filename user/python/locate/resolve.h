@@ -5,15 +5,13 @@
 #include "python/locate/examine.h"
 
 /* One look at one process. */
-struct resolver {
+struct process_look {
     struct process *process;
     const struct log *log;
     struct python_variables copies; /* in the main program, as addresses in the process */
     struct vector regions;          /* listed when first needed; the owner frees it */
 };
 
-const struct vector *resolver_regions(struct resolver *resolver);
-
 /* Fails with ERROR_NOT_READY or ERROR_UNSUPPORTED. Messages do not name the image. */
-bool resolver_find(struct resolver *resolver, const struct python_image *python, uint64_t module_address,
-                   struct python_runtime *runtime, struct error *error);
+bool resolve_runtime(struct process_look *look, const struct python_image *python, uint64_t module_address,
+                     struct python_runtime *runtime, struct error *error);

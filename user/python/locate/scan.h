@@ -3,9 +3,6 @@
 
 #include "python/locate/probe.h"
 
-/* `regions` is as process_list_regions gives it. NULL if the address is in none. */
-const struct process_region *scan_region_at(const struct vector *regions, uint64_t address);
-
 struct scan {
     struct probe probe;
     const struct vector *regions;

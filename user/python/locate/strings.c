@@ -47,16 +47,7 @@ bool python_strings_allow(const struct python_strings *strings, uint32_t version
     return (strings->series & series_bit(version)) != 0;
 }
 
-static bool take_text(struct cursor *cursor, struct bytes text)
-{
-    struct cursor ahead = *cursor;
-    if (!bytes_equal(cursor_take(&ahead, text.size), text))
-        return false;
-    *cursor = ahead;
-    return true;
-}
-
-#define TAKE(cursor, literal) take_text(cursor, bytes_of(literal, sizeof(literal) - 1))
+#define TAKE(cursor, literal) cursor_accept(cursor, bytes_of(literal, sizeof(literal) - 1))
 
 /* One or two digits. */
 static bool take_number(struct cursor *cursor, uint32_t *number)
@@ -250,7 +241,7 @@ uint32_t python_banner_version(struct process *process, struct image_range range
 {
     uint32_t last = 0;
     struct sweep sweep;
-    for (sweep_start(&sweep, sweep_source_process(process), range, budget); sweep_next(&sweep);) {
+    for (sweep_start(&sweep, process_memory(process), range, budget); sweep_next(&sweep);) {
         struct cursor cursor = {0};
         for (uint32_t version; (version = next_version(&sweep, strings, &cursor)) != 0;) {
             /* "3.8.18 (default, ...", or with a distributor's name: "3.8.18 | packaged by ..." */

@@ -5,19 +5,9 @@ static bool read_image(void *image, uint64_t address, void *data, size_t size)
     return image_read(image, address, data, size);
 }
 
-static bool read_process(void *process, uint64_t address, void *data, size_t size)
-{
-    return process_read(process, address, data, size);
-}
-
 struct image_memory sweep_source_image(struct image *image)
 {
     return (struct image_memory){read_image, image};
-}
-
-struct image_memory sweep_source_process(struct process *process)
-{
-    return (struct image_memory){read_process, process};
 }
 
 void sweep_start(struct sweep *sweep, struct image_memory source, struct image_range range, uint64_t *budget)

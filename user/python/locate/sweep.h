@@ -24,7 +24,6 @@ struct sweep {
 };
 
 struct image_memory sweep_source_image(struct image *image);
-struct image_memory sweep_source_process(struct process *process);
 
 /* Takes what it will read out of `*budget`. Of a longer range it reads both ends, since a linker puts a
  * library's share of a section before or after that of a large program. */
