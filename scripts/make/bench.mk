@@ -8,7 +8,7 @@ $(BUILD)/tests/bench/empty_timer: $(BUILD)/tests/bench/empty_timer.o
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ -lbpf -o $@
 
-bench: ready ## Measure pyebpf beside its peers; BENCH=cost CASES='50-frames native' ROUNDS=3 choose
+bench: ready packages-bench ## Measure pyebpf beside its peers; BENCH=cost CASES='50-frames native' ROUNDS=3 choose
 	$(Q)+$(SUBMAKE) $(BUILD)/tests/bench/empty_timer
 	$(Q)status=0; for name in $(BENCH); do \
 		$(HARNESS) scripts/as-root env AGENT_SECONDS='$(AGENT_SECONDS)' ROUNDS='$(ROUNDS)' CASES='$(CASES)' $(PYTHON) tests/bench/bench_$$name.py || status=1; \

@@ -1,121 +1,77 @@
-"""The whole cost of a sample: interrupts, pauses and the profiler's own CPU time.
-
-The target and the profiler share one CPU. The target reads the clock in a loop and adds up the time that is
-taken from it. What it loses more than when alone is divided by the samples that fell in that window.
-"""
+"""The cost of a sample beside the peers', by the method of whole_cost.py. Also draws build/cost.svg."""
 
 import contextlib
 from dataclasses import dataclass
-from statistics import median
-from typing import NamedTuple
 
-from common import ROUNDS, chosen, pinned, print_table
+from chart import draw_bars
+from common import ROUNDS, chosen, print_table
 from profilers import Austin, EmptyProgram, Pyebpf, PySpy, Tachyon
+from whole_cost import RATE, measure, medians, start_stopwatch
 
-from harness import find_python, program, start
+from harness import PYEBPF
 
-RATE = 1000
-WINDOW_SECONDS = 0.6
-PEERS = (PySpy(), Austin(), Tachyon())
+PEERS = (Tachyon(), Austin(), PySpy())
+HEADER = ("Case", "Profiler", "Python", "µs a sample", "Range", "Times pyebpf", "Hz reached", "Resident MB")
 
 
 @dataclass
 class Case:
     others: tuple = ()
+    options: tuple = ()  # of the target
     python: str = "3.12"
-    frames: int = 50
-    idle_threads: int = 0
-    stack: str = "steady"
     mode: str = "cpu"
 
 
 CASES = {
     "50-frames": Case((EmptyProgram(), Pyebpf("user"), *PEERS)),
-    "500-frames": Case((Pyebpf("user"), *PEERS), frames=500),
-    "200-idle-threads": Case((Pyebpf("user"), *PEERS), idle_threads=200),
+    "500-frames": Case((Pyebpf("user"), *PEERS), ("--frames", 500)),
+    "200-idle-threads": Case((Pyebpf("user"), *PEERS), ("--threads", 200)),
     "python-3.10": Case((Austin(),), python="3.10"),
     "python-3.11": Case((Austin(),), python="3.11"),
-    "python-3.15": Case(python="3.15"),
-    "changing-stack": Case((Austin(), Tachyon()), stack="changing"),
-    "wall-200-idle-threads": Case(PEERS, idle_threads=200, mode="wall"),
+    "python-3.15": Case((Tachyon(),), python="3.15"),
+    "changing-stack": Case((Tachyon(), Austin()), ("--changing",)),
+    "wall-200-idle-threads": Case(PEERS, ("--threads", 200), mode="wall"),
     "native": Case((PySpy(),), mode="native"),
 }
+CHARTED = ("50-frames", "500-frames", "200-idle-threads")
 
 
-class Window(NamedTuple):
-    lost: float  # a share of the time
-    rate: float = 0
-    megabytes: float = 0
-
-
-def spin(target, function, seconds):
-    target.send(f"{function} {seconds}")
-    lost, elapsed = map(float, target.read_line().split())
-    return lost / elapsed, elapsed
-
-
-def profiled_window(target, profiler, mode):
-    with profiler.attached(target.pid, RATE, mode, **pinned()) as process:
-        profiler.await_sampling(process)
-        spin(target, "warm_up", 0.15)
-        lost, elapsed = spin(target, "measured", WINDOW_SECONDS)
-    if process.stacks is None:
-        return Window(lost, RATE)
-    samples = sum(count for stack, count in process.stacks.items() if "measured" in stack)
-    assert samples, f"{profiler.name} saw nothing of the window"
-    return Window(lost, samples / elapsed, process.peak_megabytes)
-
-
-def measure(case):
-    """For each profiler, its Python and a (microseconds, rate, megabytes) from each round."""
+def take_turns(case):
+    """For each profiler, its Python and a Cost from each round."""
     pythons = {profiler: profiler.python or case.python for profiler in (Pyebpf(), *case.others)}
-    command = (program("bench/stopwatch.py"), case.frames, case.idle_threads, case.stack)
-    alone = {version: [] for version in pythons.values()}
-    windows = {profiler: [] for profiler in pythons}
+    costs = {profiler: [] for profiler in pythons}
     with contextlib.ExitStack() as stack:
-        targets = {v: stack.enter_context(start(find_python(v), *command, **pinned())) for v in alone}
+        targets = {
+            version: stack.enter_context(start_stopwatch(*case.options, python=version))
+            for version in set(pythons.values())
+        }
         for _ in range(ROUNDS):
-            for version, target in targets.items():
-                alone[version].append(spin(target, "measured", WINDOW_SECONDS)[0])
             for profiler, version in pythons.items():
-                windows[profiler].append(profiled_window(targets[version], profiler, case.mode))
-    for profiler, version in pythons.items():
-        noise = median(alone[version])
-        yield (
-            profiler,
-            version,
-            [((w.lost - noise) / w.rate * 1e6, w.rate, w.megabytes) for w in windows[profiler]],
-        )
+                costs[profiler].append(measure(targets[version], profiler, case.mode))
+    return [(profiler, version, costs[profiler]) for profiler, version in pythons.items()]
 
 
-def rows():
+def rows(results):
     for name in chosen(CASES):
-        ours = None
-        for profiler, version, rounds in measure(CASES[name]):
-            costs = [cost for cost, _, _ in rounds]
-            cost, rate, megabytes = map(median, zip(*rounds, strict=True))
-            ours = ours or cost
+        for profiler, version, costs in take_turns(CASES[name]):
+            cost = medians(costs)
+            results.setdefault(name, {})[profiler.name] = cost.microseconds
+            ours = results[name][Pyebpf().name]
             yield (
                 name,
                 profiler.name,
                 version,
-                f"{cost:,.1f}",
-                f"{min(costs):,.1f} to {max(costs):,.1f}",
-                f"{cost / ours:,.1f}" if ours > 0 else "lost in noise",
-                f"{rate:,.0f}" if megabytes else "not counted",
-                f"{megabytes:.0f}" if megabytes else "",
+                f"{cost.microseconds:,.1f}",
+                f"{min(costs).microseconds:,.1f} to {max(costs).microseconds:,.1f}",
+                f"{cost.microseconds / ours:,.1f}" if ours > 0 else "lost in noise",
+                f"{cost.rate:,.0f}" if cost.megabytes else "not counted",
+                f"{cost.megabytes:.0f}" if cost.megabytes else "",
             )
 
 
 if chosen(CASES):
-    header = (
-        "Case",
-        "Profiler",
-        "Python",
-        "µs a sample",
-        "Range",
-        "Times pyebpf",
-        "Hz reached",
-        "Resident MB",
-    )
-    print_table(f"The cost of a sample at {RATE:,} Hz, median of {ROUNDS} rounds", header, rows())
+    results = {}
+    print_table(f"The cost of a sample at {RATE:,} Hz, median of {ROUNDS} rounds", HEADER, rows(results))
+    if results.keys() >= set(CHARTED):
+        groups = {name.replace("-", " "): results[name] for name in CHARTED}
+        (PYEBPF.parent / "cost.svg").write_text(draw_bars("Microseconds a sample, on a log scale", groups))

@@ -1,13 +1,17 @@
 """How soon pyebpf starts, how fast it can sample, and what wall mode costs a target that often blocks."""
 
+import os
 import re
+import subprocess
+import termios
 import time
 from statistics import median
 
 from common import CPUS, ROUNDS, chosen, pinned, print_table
 from profilers import Austin, Pyebpf, PySpy
+from whole_cost import spin
 
-from harness import PYEBPF, conda_tool, find_python, program, recording, run, start
+from harness import BACKENDS, PYEBPF, Process, conda_tool, find_python, program, recording, run, start
 
 PROFILERS = (Pyebpf(), Pyebpf("user"), PySpy(), Austin())
 
@@ -31,7 +35,7 @@ def dump():
         run(*command)
         return time.perf_counter() - before
 
-    with start(find_python(), program("bench/stopwatch.py"), 50, 200, "steady") as target:
+    with start(find_python(), program("bench/stopwatch.py"), "--threads", 200) as target:
         for tool in (PYEBPF, conda_tool("py-spy")):
             taken = median(seconds(tool, "dump", "-p", target.pid) for _ in range(ROUNDS))
             yield "`dump` of 201 threads", tool.name, f"{taken * 1000:.0f} ms"
@@ -39,7 +43,7 @@ def dump():
 
 def high_rate(rate=20000):
     with (
-        start(find_python(), program("bench/stopwatch.py"), 50, 0, "steady") as target,
+        start(find_python(), program("bench/stopwatch.py")) as target,
         recording("-p", target.pid, "-r", rate, backend="bpf") as recorder,
     ):
         before = target.cpu_seconds()
@@ -73,7 +77,28 @@ def switching():
             )
 
 
-CASES = {"first-sample": first_sample, "dump": dump, "20-khz": high_rate, "switching": switching}
+def top(seconds=10):
+    """On a terminal of 120 by 40, once it has started, of a program whose stack never repeats."""
+    master, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (40, 120))
+    streams = {"stdin": terminal, "stdout": terminal, "env": {"TERM": "xterm-256color"}}
+    with Process("cat", stdin=master, stdout=subprocess.DEVNULL):
+        for backend in BACKENDS:
+            with (
+                start(find_python(), program("bench/stopwatch.py"), "--changing") as target,
+                Process(PYEBPF, "top", "--backend", backend, "-p", target.pid, **streams) as viewer,
+            ):
+                spin(target, "warm_up", 1)
+                before = viewer.cpu_seconds()
+                spin(target, "measured", seconds)
+                assert viewer.popen.poll() is None, f"early end of {viewer}"
+                share = (viewer.cpu_seconds() - before) / seconds
+            yield "`top`'s own CPU time at 100 Hz, of one core", Pyebpf(backend).name, f"{share:.2%}"
+    os.close(master)
+    os.close(terminal)
+
+
+CASES = {"first-sample": first_sample, "dump": dump, "20-khz": high_rate, "switching": switching, "top": top}
 
 if chosen(CASES):
     rows = (row for name in chosen(CASES) for row in CASES[name]())

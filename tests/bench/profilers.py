@@ -54,6 +54,7 @@ class Profiler:
 @dataclass(frozen=True)
 class Pyebpf(Profiler):
     backend: str = "bpf"
+    flags: tuple = ()
 
     @property
     def name(self):
@@ -66,22 +67,8 @@ class Pyebpf(Profiler):
         wait_until(process.path.exists)
 
     def command(self, pid, rate, mode, path):
-        flags = ("--native",) if mode == "native" else ("--mode", mode)
-        return (
-            PYEBPF,
-            "record",
-            "--backend",
-            self.backend,
-            "-p",
-            pid,
-            "-r",
-            rate,
-            "-f",
-            "raw",
-            "-o",
-            path,
-            *flags,
-        )
+        flags = ("--backend", self.backend, *self.flags, "--native" if mode == "native" else f"--mode={mode}")
+        return PYEBPF, "record", "-p", pid, "-r", rate, "-f", "raw", "-o", path, *flags
 
 
 class PySpy(Profiler):

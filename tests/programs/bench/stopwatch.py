@@ -1,9 +1,9 @@
-"""Usage: stopwatch.py FRAMES IDLE_THREADS steady|changing
-
-For each line `FUNCTION SECONDS` on standard input, spins that long under that function, reading the clock,
+"""For each line `FUNCTION SECONDS` on standard input, spins that long under that function, reading the clock,
 and prints the seconds that were taken from it (all gaps above 1.5 microseconds) and the seconds in all.
 """
 
+import argparse
+import os
 import random
 import sys
 import threading
@@ -17,9 +17,10 @@ def level_{depth}_{variant}(path):
 CHANGING = """
 def level_{depth}_{variant}(path):
     tick()
-    levels[{depth} + 1][path >> 2 * {depth} & 3](path)
+    levels[{depth} + 1][{choice}](path)
     tick()
 """
+QUALIFIED = {"co_qualname": "measured_spin"} if sys.version_info >= (3, 11) else {}
 
 last = lost = deadline = 0
 
@@ -43,28 +44,47 @@ def spin(path):
     last = before
 
 
+measured_spin = type(spin)(spin.__code__.replace(co_name="measured_spin", **QUALIFIED), globals())
+
+
 def define(depth, variant):
-    exec((CHANGING if changing else STEADY).format(depth=depth, variant=variant), globals())
+    choice = "path" if options.functions else f"path >> {2 * depth} & 3"
+    exec((CHANGING if changing else STEADY).format(depth=depth, variant=variant, choice=choice), globals())
     return globals()[f"level_{depth}_{variant}"]
 
 
 def window():
     while last < deadline:
-        levels[0][0](random.getrandbits(2 * len(levels)))
+        levels[0][0](random.randrange(variants) if options.functions else random.getrandbits(2 * len(levels)))
 
 
 def warm_up():
+    levels[-1] = [tick if changing else spin] * variants
     window()
 
 
 def measured():
+    """Named at both ends of a steady stack, for profilers that cut off the root of a deep one."""
+    levels[-1] = [tick if changing else measured_spin] * variants
     window()
 
 
-changing = sys.argv[3] == "changing"
-levels = [[define(depth, variant) for variant in range(4)] for depth in range(int(sys.argv[1]) - 4)]
-levels.append([tick if changing else spin] * 4)
-for _ in range(int(sys.argv[2])):
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--frames", type=int, default=50)
+parser.add_argument("--threads", type=int, default=0, help="idle ones")
+parser.add_argument("--processes", type=int, default=0, help="idle children")
+parser.add_argument("--changing", action="store_true", help="each call goes to one of 4 functions at random")
+parser.add_argument("--functions", type=int, default=0, help="so many, in chains that are called at random")
+options = parser.parse_args()
+
+changing = options.changing or options.functions
+variants = options.functions // (options.frames - 4) or 4
+levels = [[define(depth, variant) for variant in range(variants)] for depth in range(options.frames - 4)]
+levels.append(None)
+for _ in range(options.processes):
+    if os.fork() == 0:
+        threading.Event().wait()
+for _ in range(options.threads):
     threading.Thread(target=threading.Event().wait, daemon=True).start()
 
 print("ready", flush=True)

@@ -1,0 +1,31 @@
+"""How pyebpf's cost and memory grow with the processes, threads and functions of its target."""
+
+from common import ROUNDS, chosen, print_table
+from profilers import Pyebpf
+from whole_cost import RATE, measure, medians, start_stopwatch
+
+# The sizes, and the modes in which they matter.
+CASES = {
+    "processes": ((100, 1000), ("cpu", "wall")),
+    "threads": ((200, 2000), ("cpu", "wall")),
+    "functions": ((10_000, 100_000), ("cpu",)),
+}
+# Long enough to read every idle stack once, and to meet nine in ten of 100,000 functions.
+WARM_UP_SECONDS = {"processes": 1, "threads": 1, "functions": 5}
+
+
+def rows():
+    for name in chosen(CASES):
+        sizes, modes = CASES[name]
+        profiler = Pyebpf(flags=("--subprocesses",) if name == "processes" else ())
+        for size in sizes:
+            with start_stopwatch(f"--{name}", size) as target:
+                for mode in modes:
+                    cost = medians(measure(target, profiler, mode, WARM_UP_SECONDS[name]) for _ in range(ROUNDS))
+                    figures = (f"{cost.microseconds:.1f}", f"{cost.rate:,.0f}", f"{cost.megabytes:.0f}")
+                    yield f"{size:,} {name}", mode, *figures
+
+
+if chosen(CASES):
+    header = ("Target", "Mode", "µs a sample", "Hz reached", "Resident MB")
+    print_table(f"Growth, at {RATE:,} Hz and 50 frames", header, rows())

@@ -1,0 +1,64 @@
+"""How much pyebpf slows a Django site under gunicorn, with wrk keeping its one worker busy.
+
+The worker and pyebpf share a CPU, and wrk has another. Noise hides the slowdown at 100 Hz, so it is also
+derived from the cost of a sample at a rate where it shows.
+"""
+
+import contextlib
+import re
+import socket
+from statistics import median, quantiles
+
+from common import CPUS, ROUNDS, chosen, pinned, print_table
+from profilers import Pyebpf
+
+from harness import Process, conda_env, program, run, tool
+
+PYTHONS = ("3.11", "3.13")
+LOW_RATE, HIGH_RATE = 100, 5000
+PROFILER = Pyebpf(flags=("--subprocesses",))
+
+
+@contextlib.contextmanager
+def serving(version):
+    gunicorn = conda_env(f"django-{version}", f"python={version}", "django", "gunicorn") / "bin/gunicorn"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        options = ("--bind", f"fd://{listener.fileno()}", "--chdir", program("bench"), "shop:application")
+        environment = {"PYTHONDONTWRITEBYTECODE": 1}
+        with Process(gunicorn, *options, env=environment, pass_fds=[listener.fileno()], **pinned()) as server:
+            yield server, f"http://127.0.0.1:{listener.getsockname()[1]}/"
+
+
+def requests_per_second(url, seconds=1):
+    report = run(tool("wrk"), "-t1", "-c4", f"-d{seconds}s", url, **pinned(CPUS[0])).stdout
+    assert "Non-2xx" not in report, report
+    return float(re.search(r"Requests/sec:\s*([\d.]+)", report)[1])
+
+
+def slowdown(server, url, rate):
+    before = requests_per_second(url)
+    with PROFILER.attached(server.pid, rate, **pinned()) as process:
+        PROFILER.await_sampling(process)
+        requests_per_second(url)
+        profiled = requests_per_second(url)
+    assert any("catalogue" in stack for stack in process.stacks)
+    return 1 - profiled / ((before + requests_per_second(url)) / 2)
+
+
+def summary(shares):
+    low, middle, high = quantiles(shares, method="inclusive") if len(shares) > 1 else shares * 3
+    return f"{middle:.1%} ({low:.1%} to {high:.1%})"
+
+
+def rows():
+    for version in PYTHONS:
+        with serving(version) as (server, url):
+            requests_per_second(url, 2)
+            low, high = ([slowdown(server, url, rate) for _ in range(ROUNDS)] for rate in (LOW_RATE, HIGH_RATE))
+            derived = median(high) * LOW_RATE / HIGH_RATE
+            yield version, f"{requests_per_second(url):,.0f}", summary(low), summary(high), f"{derived:.2%}"
+
+
+if chosen(["server"]):
+    header = ("Python", "Requests a second", f"At {LOW_RATE} Hz", f"At {HIGH_RATE:,} Hz", f"{LOW_RATE} Hz, derived")
+    print_table("The slowdown of Django under gunicorn: median and quartiles", header, rows())
