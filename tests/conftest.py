@@ -1,6 +1,7 @@
 """Fixtures for every folder of tests. The rest is in the `harness` package."""
 
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,13 @@ import harness
 def pytest_addoption(parser):
     parser.addoption("--pythons", help="of the tests that take a version, run only these: 3.10,3.14t")
     parser.addoption("--backends", help="of the tests that take a backend, run only these: bpf,user")
+
+
+def pytest_configure():
+    """A shell's `&` and nohup ignore these, and so would every program that the tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_collection_modifyitems(config, items):

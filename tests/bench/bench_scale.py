@@ -21,7 +21,9 @@ def rows():
         for size in sizes:
             with start_stopwatch(f"--{name}", size) as target:
                 for mode in modes:
-                    cost = medians(measure(target, profiler, mode, WARM_UP_SECONDS[name]) for _ in range(ROUNDS))
+                    cost = medians(
+                        measure(target, profiler, mode, WARM_UP_SECONDS[name]) for _ in range(ROUNDS)
+                    )
                     figures = (f"{cost.microseconds:.1f}", f"{cost.rate:,.0f}", f"{cost.megabytes:.0f}")
                     yield f"{size:,} {name}", mode, *figures
 

@@ -54,11 +54,19 @@ def rows():
     for version in PYTHONS:
         with serving(version) as (server, url):
             requests_per_second(url, 2)
-            low, high = ([slowdown(server, url, rate) for _ in range(ROUNDS)] for rate in (LOW_RATE, HIGH_RATE))
+            low, high = (
+                [slowdown(server, url, rate) for _ in range(ROUNDS)] for rate in (LOW_RATE, HIGH_RATE)
+            )
             derived = median(high) * LOW_RATE / HIGH_RATE
             yield version, f"{requests_per_second(url):,.0f}", summary(low), summary(high), f"{derived:.2%}"
 
 
 if chosen(["server"]):
-    header = ("Python", "Requests a second", f"At {LOW_RATE} Hz", f"At {HIGH_RATE:,} Hz", f"{LOW_RATE} Hz, derived")
+    header = (
+        "Python",
+        "Requests a second",
+        f"At {LOW_RATE} Hz",
+        f"At {HIGH_RATE:,} Hz",
+        f"{LOW_RATE} Hz, derived",
+    )
     print_table("The slowdown of Django under gunicorn: median and quartiles", header, rows())

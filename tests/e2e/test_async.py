@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from harness import each_version, program, pyebpf, record, recording, start, wait_until
+from harness import assert_all, each_version, program, pyebpf, record, recording, start, wait_until
 from harness.tasks import SPINNER, check_spinner, dump_tasks, own_names, record_until
 
 # For each task of tasks.py: the one that awaits it, and its own functions, innermost first.
@@ -74,13 +74,17 @@ def test_tasks_that_end_at_once_keep_their_own_names(python, backend):
         recording("--async", "-r", 1000, "-p", target.pid, backend=backend) as recorder,
     ):
         target.send()
-        wait_until(lambda: min(map(recorder.snapshot().count, labels)) >= 30)
+        wait_until(lambda: min(map(recorder.snapshot().count, labels)) >= 100)
         profile = recorder.stop()
-    for stack in profile:
-        for label in labels.intersection(stack.names):
-            side, colour = label.strip("[]").split()[1:]
-            assert f"run_{side}" in stack.names
-            assert {"red", "blue"}.intersection(stack.names) <= {colour}
+
+    def fits(stack, label):
+        side, colour = label.strip("[]").split()[1:]
+        return f"run_{side}" in stack.names and {"red", "blue"}.intersection(stack.names) <= {colour}
+
+    def is_right(stack):
+        return all(fits(stack, label) for label in labels.intersection(stack.names))
+
+    assert_all(profile, is_right, exact=backend == "bpf")
 
 
 @each_version("3.8", "3.14")

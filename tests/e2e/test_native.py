@@ -21,7 +21,10 @@ CHAIN = ("chain_outer", "chain_middle", "chain_inner")
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    return build_chains(tmp_path_factory.mktemp("native") / "libchains.so", "-g")
+    """A guest that has no compiler is given one."""
+    return os.environ.get("CHAINS_LIBRARY") or build_chains(
+        tmp_path_factory.mktemp("native") / "libchains.so", "-g"
+    )
 
 
 def line_with(text):

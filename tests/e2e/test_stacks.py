@@ -8,20 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import FAST_RATE, each_version, program, recording, run, sample, skip, start
+from harness import FAST_RATE, assert_all, each_version, program, recording, run, sample, skip, start
 
 CHAINS = {"<module>": {"main"}, "main": {"a1", "b1"}, "a1": {"a2"}, "a2": {"a3"}, "b1": {"b2"}, "b2": {"b3"}}
 
 
 def start_program(python, name, *arguments, **options):
     return start(python, program(f"stacks/{name}.py"), *arguments, **options)
-
-
-def assert_all(profile, is_right, exact):
-    """The userspace backend reads a moving stack, so unless it pauses the target 1% may be wrong."""
-    wrong = profile.where(lambda stack: not is_right(stack.without_gc()))
-    assert profile
-    assert wrong.total() <= (0 if exact else profile.total() // 100), f"of {profile.total()}: {wrong}"
 
 
 def follows(calls):

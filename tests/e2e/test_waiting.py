@@ -107,9 +107,9 @@ def test_workers_that_live_less_than_a_tick_or_a_drain_still_count(python, kind)
 @each_version()
 def test_gil_mode_counts_only_the_holder(python, backend):
     """With no GIL, a thread that computes in C is detached in the same way."""
-    profile, _ = profile_of(python, "contention.py", "hog", "hasher", mode="gil", backend=backend)
+    profile, _ = profile_of(python, "contention.py", "hog", "packer", mode="gil", backend=backend)
     assert profile.share("hog") > 0.8
-    assert profile.count("hasher") <= 0.02 * profile.total()
+    assert profile.count("packer") <= 0.02 * profile.total()
 
 
 def waiter_and_holder(stack):

@@ -15,7 +15,7 @@ from .interpreters import DEFAULT_VERSION, VERSIONS, Python, each_version, find_
 from .machine import CACHE, ROOT, Unavailable, cached, conda_env, conda_tool, need_bpf, need_root, skip, tool
 from .processes import TIMEOUT, PidNamespace, Process, program, run, start, wait_until
 from .product import BACKENDS, FAST_RATE, PYEBPF, pyebpf, record, recording, sample
-from .profiles import Frame, Profile, Stack, parse_raw
+from .profiles import Frame, Profile, Stack, assert_all, parse_raw
 
 __all__ = [
     "BACKENDS",
@@ -33,6 +33,7 @@ __all__ = [
     "Python",
     "Stack",
     "Unavailable",
+    "assert_all",
     "cached",
     "conda_env",
     "conda_tool",

@@ -11,8 +11,19 @@ NESTED = (
 )
 
 
-def build_chains(path, *flags):
-    run(tool("cc"), "-O2", "-fomit-frame-pointer", "-shared", "-fPIC", "-pthread", *flags, SOURCE, "-o", path)
+def build_chains(path, *flags, compiler="cc"):
+    run(
+        tool(compiler),
+        "-O2",
+        "-fomit-frame-pointer",
+        "-shared",
+        "-fPIC",
+        "-pthread",
+        *flags,
+        SOURCE,
+        "-o",
+        path,
+    )
     return path
 
 

@@ -74,3 +74,10 @@ def parse_raw(text):
         frames, _, count = line.rpartition(" ")
         profile[Stack(map(Frame.parse, frames.split(";")))] += int(count)
     return profile
+
+
+def assert_all(profile, is_right, exact):
+    """The userspace backend reads a moving stack, so unless it pauses the target 1% may be wrong."""
+    wrong = profile.where(lambda stack: not is_right(stack.without_gc()))
+    assert profile
+    assert wrong.total() <= (0 if exact else profile.total() // 100), f"of {profile.total()}: {wrong}"

@@ -243,9 +243,13 @@ TEST(a_name_cannot_pass_for_the_rest_of_stat)
 {
     struct procfs_stat stat;
     assert_true(procfs_parse_stat(
-        "9 (a) Z 1 (b) S 4 9 9 0 -1 4194304 1 0 0 0 30 12 0 0 20 0 3 0 777 1 1 1 64 65 66", &stat));
+        "9 (a) Z 1 (b) S 4 9 9 0 -1 4194304 1 0 0 0 30 12 0 0 20 0 3 0 777 1 1 1 64 65 66 0 0 2", &stat));
     assert_true(stat.state == 'S' && stat.parent_pid == 4 && stat.cpu_ticks == 42);
     assert_true(stat.thread_count == 3 && stat.start_ticks == 777 && stat.stack_start == 66);
+    assert_false(stat.is_exiting);
+    assert_true(
+        procfs_parse_stat("9 (a) R 4 9 9 0 -1 0 1 0 0 0 3 1 0 0 20 0 3 0 7 1 1 1 6 6 6 0 0 256", &stat));
+    assert_true(stat.is_exiting);
     assert_false(procfs_parse_stat("9 (a) S 4 9", &stat));
 }
 

@@ -52,6 +52,8 @@ enum walk_result walker_walk(struct walker *walker, const struct walker_state *s
 
 /* Whether the last walk met code that it could not describe. */
 bool walker_left_code_undescribed(const struct walker *walker);
+/* The next walk to meet the code object at this address describes it again. */
+void walker_forget_code(struct walker *walker, uint64_t address);
 
 /* Describes the code object at this address, whether or not it is new. `sampled_identity` is the one that a
  * sample gave it, or 0. The description has the same, unless the object is another by now. */

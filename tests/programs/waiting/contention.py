@@ -1,21 +1,21 @@
-"""Usage: contention.py hog|stuck [hasher]
+"""Usage: contention.py hog|stuck [packer]
 
 One thread keeps the GIL, by computing or by sleeping with it, and another keeps asking for it. Two more wait
-for other things, and a hasher computes without the GIL.
+for other things, and a packer computes without the GIL.
 """
 
 import ctypes
-import hashlib
 import sys
 import threading
 import time
+import zlib
 
 from timed import background, clock, spin, timed, when_told
 
 stop = []
 lock = threading.Lock()
 lock.acquire()
-block = b"x" * (1 << 28 if "hasher" in sys.argv else 0)
+block = b"x" * (1 << 26 if "packer" in sys.argv else 0)
 
 
 def hog():
@@ -42,13 +42,13 @@ def locked_out():
     lock.acquire()
 
 
-def hasher():
-    hashlib.sha256().update(block)
+def packer():
+    zlib.compress(block)
 
 
 def work():
-    if "hasher" in sys.argv:
-        background(hasher)
+    if "packer" in sys.argv:
+        background(packer)
     thread = background(victim)
     timed(globals()[sys.argv[1]])
     stop.append(True)

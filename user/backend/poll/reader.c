@@ -5,12 +5,14 @@
 #include "backend/poll/chain.h"
 #include "base/alloc.h"
 #include "native/native.h"
+#include "os/clock.h"
 
 #define MAX_ATTEMPTS 8
 /* After so many, a reading is kept that is only suspected of naming newer code. */
-#define WARY_ATTEMPTS 4
+#define WARY_ATTEMPTS 6
 #define WARY_READINGS 8
 #define REMEMBERED_CODES 1021
+#define SHORTEST_INTERRUPTION_NS (100 * NS_PER_US)
 
 struct stack_reader {
     struct walker *walker;
@@ -22,6 +24,7 @@ struct stack_reader {
     struct known_calls calls;
     struct vector states;          /* struct walker_state */
     struct vector frame_addresses; /* uint64_t */
+    struct vector new_codes;       /* uint64_t: the addresses of those described in this attempt */
     struct native_options native;
     struct buffer with_native;
 
@@ -43,6 +46,7 @@ static void describe(void *context, const struct code_record *record, size_t siz
     if (*slot == record->address)
         reader->wary_readings = WARY_READINGS;
     *slot = record->address;
+    *(uint64_t *)vector_push(&reader->new_codes) = record->address;
     reader->sink.describe(reader->sink.context, record, size);
 }
 
@@ -61,6 +65,7 @@ struct stack_reader *stack_reader_create(struct code_sink sink, bool wants_excep
     reader->sink = sink;
     reader->states = VECTOR_OF(struct walker_state);
     reader->frame_addresses = VECTOR_OF(uint64_t);
+    reader->new_codes = VECTOR_OF(uint64_t);
     reader->walker = walker_create((struct walker_hooks){
         .read = read_target, .describe = describe, .accept_frame = note_frame, .context = reader});
     if (wants_exceptions)
@@ -76,6 +81,7 @@ void stack_reader_destroy(struct stack_reader *reader)
     snapshot_free(&reader->snapshot);
     vector_free(&reader->states);
     vector_free(&reader->frame_addresses);
+    vector_free(&reader->new_codes);
     buffer_free(&reader->with_native);
     free(reader);
 }
@@ -145,29 +151,54 @@ static bool may_name_newer_code(const struct stack_reader *reader)
     return reader->wary_readings > 0 && reader->snapshot.later_reads > 0;
 }
 
+/* If we lose the CPU in the middle of a reading, its parts are of different times, however whole they look.
+ */
+static bool was_interrupted(struct python_thread *thread, uint64_t start_ns)
+{
+    uint64_t taken_ns = clock_monotonic_ns() - start_ns;
+    uint64_t longest_ns = thread->reading_ns ? 2 * thread->reading_ns + SHORTEST_INTERRUPTION_NS : taken_ns;
+    thread->reading_ns = MIN(taken_ns, longest_ns);
+    return taken_ns > longest_ns;
+}
+
+/* A doubtful reading may have paired a code object with what lay at its name's address before. */
+static void forget_new_codes(struct stack_reader *reader)
+{
+    const uint64_t *addresses = reader->new_codes.items;
+    for (; reader->new_codes.count > 0; reader->new_codes.count--)
+        walker_forget_code(reader->walker, addresses[reader->new_codes.count - 1]);
+}
+
 enum walk_result stack_reader_read(struct stack_reader *reader, struct python_thread *thread, bool is_paused,
                                    struct stack_reading *reading)
 {
     reader->reads_snapshot = true;
     reader->wary_readings -= reader->wary_readings > 0;
+    reader->new_codes.count = 0;
     enum walk_result result = WALK_TORN;
     for (int attempt = 0; attempt < (is_paused ? 1 : MAX_ATTEMPTS); attempt++) {
+        uint64_t start_ns = clock_monotonic_ns();
         snapshot_take(&reader->snapshot, reader->process, &thread->plan);
         if (!is_paused && !settle_states(reader, thread)) {
             result = WALK_TORN;
             continue;
         }
         reader->frame_addresses.count = 0;
+        forget_new_codes(reader);
 
         result = walker_walk(reader->walker, thread->states.items, thread->states.count, &reading->sample,
                              &reading->size);
         reading->sample->tid = (uint32_t)thread->identity.tid;
         reading->frame_addresses = reader->frame_addresses.items;
         reading->frame_address_count = reader->frame_addresses.count;
-        if (result == WALK_NO_FRAMES || (result == WALK_DONE && is_flawless(reader, reading->sample) &&
-                                         (attempt >= WARY_ATTEMPTS || !may_name_newer_code(reader))))
+        bool is_suspect =
+            was_interrupted(thread, start_ns) || (attempt < WARY_ATTEMPTS && may_name_newer_code(reader));
+        if (result == WALK_NO_FRAMES ||
+            (result == WALK_DONE && is_flawless(reader, reading->sample) && !is_suspect))
             break;
     }
+    if (may_name_newer_code(reader))
+        forget_new_codes(reader);
     if (result == WALK_DONE && (reader->native.user || reader->native.kernel)) {
         native_capture(&reader->native, reader->process, reading->sample, reading->size,
                        &reader->with_native);

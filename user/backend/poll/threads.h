@@ -26,6 +26,7 @@ struct python_thread {
     struct vector states; /* struct walker_state */
     struct read_plan plan;
     uint64_t root_frames[4]; /* of its first states, when last seen */
+    uint64_t reading_ns;     /* what its stack lately took to read */
     bool has_ended; /* set by whoever finds out, so that a new thread with the same ids is seen as new */
     struct thread_history history;
 };

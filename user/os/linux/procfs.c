@@ -4,14 +4,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/parse.h"
 #include "os/posix/posix.h"
 
-/* The kernel's PF_EXITING and PF_KTHREAD. */
+/* The kernel's PF_EXITING, PF_SIGNALED and PF_KTHREAD. */
 #define TASK_FLAG_EXITING 0x4
+#define TASK_FLAG_KILLED 0x400
 #define TASK_FLAG_KERNEL_THREAD 0x200000
 
 /* Numbered as in proc(5). */
@@ -24,6 +26,7 @@ enum stat_field {
     STAT_START_TIME = 22,
     STAT_CODE_START = 26,
     STAT_STACK_START = 28,
+    STAT_PENDING_SIGNALS = 31,
 };
 
 int procfs_open(uint32_t id, const char *name, int flags)
@@ -85,9 +88,9 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
     const char *name_end = strrchr(text, ')');
     if (!name_end || name_end[1] != ' ' || !name_end[2])
         return false;
-    uint64_t fields[STAT_STACK_START + 1];
+    uint64_t fields[STAT_PENDING_SIGNALS + 1];
     const char *at = name_end + 3;
-    for (int i = STAT_PARENT; i <= STAT_STACK_START; i++) {
+    for (int i = STAT_PARENT; i <= STAT_PENDING_SIGNALS; i++) {
         char *end;
         fields[i] = strtoull(at, &end, 10);
         if (end == at)
@@ -98,7 +101,8 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
         .state = name_end[2],
         .parent_pid = (uint32_t)fields[STAT_PARENT],
         .is_kernel_thread = fields[STAT_FLAGS] & TASK_FLAG_KERNEL_THREAD,
-        .is_exiting = fields[STAT_FLAGS] & TASK_FLAG_EXITING,
+        .is_exiting = fields[STAT_FLAGS] & (TASK_FLAG_EXITING | TASK_FLAG_KILLED) ||
+                      fields[STAT_PENDING_SIGNALS] & 1U << (SIGKILL - 1),
         .cpu_ticks = fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME],
         .thread_count = fields[STAT_THREADS],
         .start_ticks = fields[STAT_START_TIME],

@@ -20,7 +20,7 @@ struct procfs_stat {
     char state;
     uint32_t parent_pid;
     bool is_kernel_thread;
-    bool is_exiting;
+    bool is_exiting; /* or about to: as a process ends, each of its threads is sent SIGKILL */
     uint64_t cpu_ticks;
     uint64_t thread_count;
     uint64_t start_ticks;
