@@ -112,9 +112,8 @@ static void search(struct async *async, struct target *target, uint64_t now_ns)
         async->has_had_effect = true;
     } else if (target_process(target, NULL) &&
                python_find_asyncio(target->process, target->runtime, &tasks->asyncio)) {
-        struct sampler *sampler = async->targets->sampler;
         target->runtime->anchors.tasks = tasks->asyncio.anchors;
-        sampler->ops->attach(sampler, target->pid, target->incarnation, target->runtime);
+        targets_attach(async->targets, target);
     } else {
         tasks->search_delay_ns =
             MIN(MAX(tasks->search_delay_ns * 9 / 8, DRAIN_INTERVAL_NS),

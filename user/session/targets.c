@@ -1,19 +1,11 @@
 #include "session/targets.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "os/clock.h"
-#include "python/tasks.h"
+#include "session/modes.h"
+#include "session/search.h"
 
-/* A new program has its libraries within a few milliseconds, and runs Python code soon after. */
-#define FIRST_DELAY_NS (NS_PER_MS / 2)
-#define STARTUP_NS (64 * NS_PER_MS)
-#define LONGEST_DELAY_NS (250 * NS_PER_MS)
-#define LONGEST_DELAY_AMONG_ALL_NS (4 * NS_PER_SECOND)
-/* How long a named process has to turn out to be Python, as one started a moment ago by `python &` will. */
-#define GRACE_NS (200 * NS_PER_MS)
-#define PROMPT_LOOKS 16
 #define SWEEP_INTERVAL_NS (5 * NS_PER_SECOND)
 
 void targets_init(struct targets *targets, const struct sampler_options *options)
@@ -68,127 +60,14 @@ static void drop(struct targets *targets, struct target *target)
     target_destroy(target);
 }
 
-static void attach(struct targets *targets, struct target *target)
-{
-    targets->sampler->ops->attach(targets->sampler, target->pid, target->incarnation, target->runtime);
-}
-
-static void plan_attempt(struct targets *targets, struct target *target, uint64_t delay_ns)
-{
-    target->next_attempt_ns = clock_monotonic_ns() + delay_ns;
-    targets->next_attempt_ns = MIN(targets->next_attempt_ns, target->next_attempt_ns);
-}
-
-static void plan_next_attempt(struct targets *targets, struct target *target, enum error_kind outcome)
-{
-    bool among_all = targets->options->follow_all;
-    uint64_t delay = MAX(target->attempt_delay_ns * 3 / 2, among_all ? STARTUP_NS : FIRST_DELAY_NS);
-    target->attempt_delay_ns = MIN(delay, among_all ? LONGEST_DELAY_AMONG_ALL_NS : LONGEST_DELAY_NS);
-    if (outcome == ERROR_NOT_READY || delay < STARTUP_NS || !targets->sampler->ops->reports_unknown)
-        plan_attempt(targets, target, target->attempt_delay_ns);
-}
-
-static void note_failure(struct targets *targets, struct target *target, const struct error *error)
-{
-    bool is_final = error->kind == ERROR_UNSUPPORTED || error->kind == ERROR_PERMISSION;
-    if (error->kind == ERROR_EXITED)
-        return;
-    if (is_final && !(targets->options->follow_all && error->kind == ERROR_PERMISSION) &&
-        !target->was_refused)
-        log_notice(targets->options->log, "not sampling process %" PRIu32 ": %s", target->pid,
-                   error->message);
-    if (is_final || (target->was_named && targets->refusal.kind != ERROR_UNSUPPORTED))
-        targets->refusal = *error;
-    target->was_refused = is_final;
-    if (!is_final)
-        plan_next_attempt(targets, target, error->kind);
-}
-
-/* Up to 3.11 only a variable names the GIL's holder, and a scan can miss it. */
-static bool check_gil_holder(enum profile_mode mode, const struct python_runtime *runtime,
-                             struct error *error)
-{
-    if ((mode != MODE_GIL && mode != MODE_GIL_WAIT) || runtime->anchors.current_thread ||
-        runtime->layout.thread.status != LAYOUT_ABSENT)
-        return true;
-    fail(error, ERROR_UNSUPPORTED,
-         "--mode %s needs to know who holds the GIL, and this Python %s has no symbol for that",
-         profile_mode_name(mode), python_version_text(&runtime->build).text);
-    return error_remedy(error, "Use --mode cpu or --mode wall.");
-}
-
-static bool check_mode(enum profile_mode mode, const struct python_runtime *runtime, struct error *error)
-{
-    if (mode != MODE_GIL_WAIT || (runtime->layout.runtime.gil_size != LAYOUT_ABSENT && !runtime->build.musl))
-        return check_gil_holder(mode, runtime, error);
-    if (runtime->build.musl)
-        fail(error, ERROR_UNSUPPORTED,
-             "--mode gil-wait cannot work with musl, where a wait for the GIL looks like any other");
-    else
-        fail(error, ERROR_UNSUPPORTED, "--mode gil-wait needs Python 3.7 or later, and this is %s",
-             python_version_text(&runtime->build).text);
-    return error_remedy(error, "Compare --mode gil with --mode wall instead.");
-}
-
 bool targets_allow_mode(const struct targets *targets, enum profile_mode mode, struct error *error)
 {
     for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
         const struct target *target = target_at(&at);
-        if (target->was_named && target->runtime && !check_mode(mode, target->runtime, error))
+        if (target->was_named && target->runtime && !mode_suits_runtime(mode, target->runtime, error))
             return false;
     }
     return true;
-}
-
-static bool find_runtime(struct targets *targets, struct target *target, struct error *error)
-{
-    struct python_runtime runtime;
-    target->next_attempt_ns = 0;
-    if (!target_process(target, error) || !locator_find(targets->locator, target->process, &runtime, error) ||
-        !check_mode(targets->options->mode, &runtime, error))
-        return false;
-    /* Now, so that the very first samples name their tasks. */
-    if (targets->options->async && python_find_asyncio(target->process, &runtime, &target->tasks.asyncio))
-        runtime.anchors.tasks = target->tasks.asyncio.anchors;
-    bool is_new =
-        !target->runtime || memcmp(&target->runtime->anchors, &runtime.anchors, sizeof(runtime.anchors)) != 0;
-    target_set_runtime(target, &runtime);
-    if (is_new)
-        attach(targets, target);
-    targets->found_python = true;
-    if (!runtime.has_started)
-        plan_next_attempt(targets, target, ERROR_NOT_READY);
-    return true;
-}
-
-/* On Windows a launcher's child stands for it, as an exec would elsewhere, and the search of the launcher
- * ends. 0 if there is no such child. */
-static uint32_t find_delegate(struct targets *targets, struct target *target, const struct error *error)
-{
-    if (!target->was_named || error->kind != ERROR_NOT_PYTHON || targets->options->follow_children)
-        return 0;
-    uint32_t pid = process_delegate(target->process);
-    if (!pid || find_pid(targets, pid))
-        return 0;
-    target->was_refused = true;
-    target->next_attempt_ns = 0;
-    return pid;
-}
-
-/* Appends the uint32_t id of the target's delegate, if it has a new one. */
-static void attempt(struct targets *targets, struct target *target, struct vector *delegates)
-{
-    struct error error;
-    if (find_runtime(targets, target, &error))
-        return;
-    note_failure(targets, target, &error);
-    uint32_t delegate = find_delegate(targets, target, &error);
-    if (delegate)
-        *(uint32_t *)vector_push(delegates) = delegate;
-    if (!target->runtime && !target->next_attempt_ns) {
-        process_close(target->process);
-        target->process = NULL;
-    }
 }
 
 static struct target *watch(struct targets *targets, uint32_t pid, struct error *error)
@@ -207,7 +86,7 @@ static struct target *add_found(struct targets *targets, uint32_t pid)
     struct target *target =
         pid == (uint32_t)getpid() || find_pid(targets, pid) ? NULL : watch(targets, pid, &error);
     if (target)
-        plan_attempt(targets, target, 0);
+        search_plan(targets, target, 0);
     return target;
 }
 
@@ -224,31 +103,17 @@ static void add_descendants(struct targets *targets, uint32_t root)
     vector_free(&pids);
 }
 
-static bool await_python(struct targets *targets, struct target *target, struct error *error)
-{
-    uint64_t end = clock_monotonic_ns() + GRACE_NS;
-    while (!find_runtime(targets, target, error))
-        if (error->kind != ERROR_NOT_PYTHON || targets->options->follow_children ||
-            clock_monotonic_ns() > end || !clock_sleep_until(clock_monotonic_ns() + GRACE_NS / 10))
-            return false;
-    return true;
-}
-
 bool targets_add_running(struct targets *targets, uint32_t pid, struct error *error)
 {
     struct target *target = watch(targets, pid, error);
     if (!target)
         return false;
     target->was_named = true;
-    if (!await_python(targets, target, error)) {
-        uint32_t delegate = find_delegate(targets, target, error);
-        if (delegate)
-            return targets_add_running(targets, delegate, error);
-        if (error->kind != ERROR_NOT_READY &&
-            (error->kind != ERROR_NOT_PYTHON || !targets->options->follow_children))
-            return false;
-        note_failure(targets, target, error);
-    }
+    uint32_t delegate;
+    if (!search_named(targets, target, &delegate, error))
+        return false;
+    if (delegate)
+        return targets_add_running(targets, delegate, error);
     if (targets->options->follow_children)
         add_descendants(targets, pid);
     return true;
@@ -260,7 +125,7 @@ bool targets_add_launched(struct targets *targets, uint32_t pid, struct error *e
     if (!target)
         return false;
     target->was_named = true;
-    plan_attempt(targets, target, FIRST_DELAY_NS);
+    search_plan(targets, target, SEARCH_FIRST_DELAY_NS);
     return true;
 }
 
@@ -285,7 +150,7 @@ void targets_move_to(struct targets *targets, struct sampler *sampler)
     for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
         struct target *target = target_at(&at);
         if (sampler->ops->watch(sampler, target->pid, &target->incarnation, &error) && target->runtime)
-            attach(targets, target);
+            targets_attach(targets, target);
     }
 }
 
@@ -295,9 +160,9 @@ static void apply_fork(struct targets *targets, const struct process_record *rec
     struct target *child = replace(targets, record->header.pid, record->header.incarnation);
     if (parent && parent->runtime) {
         target_inherit(child, parent);
-        attach(targets, child); /* in case the fork came before the parent's own attach */
+        targets_attach(targets, child); /* in case the fork came before the parent's own attach */
     } else if (!targets->sampler->ops->reports_unknown) {
-        plan_attempt(targets, child, 0);
+        search_plan(targets, child, 0);
     }
 }
 
@@ -308,19 +173,7 @@ static void apply_exec(struct targets *targets, const struct process_record *rec
     bool was_named = previous && previous->was_named;
     struct target *target = replace(targets, record->header.pid, record->header.incarnation);
     target->was_named = was_named;
-    plan_attempt(targets, target, 0);
-}
-
-/* A JIT compiler maps new code all the time, so a process is heeded ever less promptly. */
-static void apply_unknown(struct targets *targets, struct target *target)
-{
-    uint64_t count = ++target->unknown_reports;
-    uint64_t delay =
-        count <= PROMPT_LOOKS ? 0 : MIN((count - PROMPT_LOOKS) * STARTUP_NS, LONGEST_DELAY_AMONG_ALL_NS);
-    if (delay == 0)
-        target->attempt_delay_ns = 0;
-    if (!target->next_attempt_ns || target->next_attempt_ns > clock_monotonic_ns() + delay)
-        plan_attempt(targets, target, delay);
+    search_plan(targets, target, 0);
 }
 
 /* Searches are only planned here. By the time the records behind this one are read, many are needless. */
@@ -336,7 +189,7 @@ void targets_apply(struct targets *targets, const struct process_record *record)
     } else if (record->header.kind == RECORD_UNKNOWN && target && !target->was_refused) {
         /* Other samplers send this again and again, and a burst of searches each time would starve them. */
         if (targets->sampler->ops->reports_unknown)
-            apply_unknown(targets, target);
+            search_heed_new_code(targets, target);
     }
 }
 
@@ -391,10 +244,13 @@ static void make_attempts(struct targets *targets, uint64_t now_ns)
     targets->next_attempt_ns = UINT64_MAX;
     for (struct map_entry at = {0}; map_next(&targets->by_pid, &at);) {
         struct target *target = target_at(&at);
+        uint32_t delegate = 0;
         if (target->next_attempt_ns > now_ns)
             targets->next_attempt_ns = MIN(targets->next_attempt_ns, target->next_attempt_ns);
         else if (target->next_attempt_ns)
-            attempt(targets, target, &delegates);
+            delegate = search_attempt(targets, target);
+        if (delegate)
+            *(uint32_t *)vector_push(&delegates) = delegate;
     }
     for (size_t i = 0; i < delegates.count; i++) {
         struct target *delegate = add_found(targets, *(uint32_t *)vector_at(&delegates, i));

@@ -1,4 +1,4 @@
-/* The processes of a session: which are watched, and the search for the runtime of each. */
+/* The processes of a session: which are watched, as they fork, exec and exit. */
 #pragma once
 
 #include "backend/sampler.h"
@@ -41,4 +41,10 @@ bool targets_any_left(const struct targets *targets);
 static inline struct target *target_at(const struct map_entry *entry)
 {
     return *(struct target **)entry->value;
+}
+
+/* Tells the sampler the target's runtime, or that this has changed. */
+static inline void targets_attach(struct targets *targets, const struct target *target)
+{
+    targets->sampler->ops->attach(targets->sampler, target->pid, target->incarnation, target->runtime);
 }

@@ -1,0 +1,8 @@
+/* Which modes a runtime can be sampled in. */
+#pragma once
+
+#include "profile/profile.h"
+#include "python/locate.h"
+
+/* Fails with ERROR_UNSUPPORTED, the reason and a remedy. */
+bool mode_suits_runtime(enum profile_mode mode, const struct python_runtime *runtime, struct error *error);

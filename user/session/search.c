@@ -1,0 +1,132 @@
+#include "session/search.h"
+
+#include <inttypes.h>
+
+#include "os/clock.h"
+#include "python/tasks.h"
+#include "session/modes.h"
+
+/* A new program runs Python code within about this long. */
+#define STARTUP_NS (64 * NS_PER_MS)
+#define LONGEST_DELAY_NS (250 * NS_PER_MS)
+#define LONGEST_DELAY_AMONG_ALL_NS (4 * NS_PER_SECOND)
+/* How long a named process has to turn out to be Python, as one started a moment ago by `python &` will. */
+#define GRACE_NS (200 * NS_PER_MS)
+#define PROMPT_LOOKS 16
+
+void search_plan(struct targets *targets, struct target *target, uint64_t delay_ns)
+{
+    target->next_attempt_ns = clock_monotonic_ns() + delay_ns;
+    targets->next_attempt_ns = MIN(targets->next_attempt_ns, target->next_attempt_ns);
+}
+
+static void plan_next_attempt(struct targets *targets, struct target *target, enum error_kind outcome)
+{
+    bool among_all = targets->options->follow_all;
+    uint64_t delay = MAX(target->attempt_delay_ns * 3 / 2, among_all ? STARTUP_NS : SEARCH_FIRST_DELAY_NS);
+    target->attempt_delay_ns = MIN(delay, among_all ? LONGEST_DELAY_AMONG_ALL_NS : LONGEST_DELAY_NS);
+    if (outcome == ERROR_NOT_READY || delay < STARTUP_NS || !targets->sampler->ops->reports_unknown)
+        search_plan(targets, target, target->attempt_delay_ns);
+}
+
+static void note_failure(struct targets *targets, struct target *target, const struct error *error)
+{
+    bool is_final = error->kind == ERROR_UNSUPPORTED || error->kind == ERROR_PERMISSION;
+    if (error->kind == ERROR_EXITED)
+        return;
+    if (is_final && !(targets->options->follow_all && error->kind == ERROR_PERMISSION) &&
+        !target->was_refused)
+        log_notice(targets->options->log, "not sampling process %" PRIu32 ": %s", target->pid,
+                   error->message);
+    if (is_final || (target->was_named && targets->refusal.kind != ERROR_UNSUPPORTED))
+        targets->refusal = *error;
+    target->was_refused = is_final;
+    if (!is_final)
+        plan_next_attempt(targets, target, error->kind);
+}
+
+static bool find_runtime(struct targets *targets, struct target *target, struct error *error)
+{
+    struct python_runtime runtime;
+    target->next_attempt_ns = 0;
+    if (!target_process(target, error) || !locator_find(targets->locator, target->process, &runtime, error) ||
+        !mode_suits_runtime(targets->options->mode, &runtime, error))
+        return false;
+    /* Now, so that the very first samples name their tasks. */
+    if (targets->options->async && python_find_asyncio(target->process, &runtime, &target->tasks.asyncio))
+        runtime.anchors.tasks = target->tasks.asyncio.anchors;
+    bool is_new =
+        !target->runtime || memcmp(&target->runtime->anchors, &runtime.anchors, sizeof(runtime.anchors)) != 0;
+    target_set_runtime(target, &runtime);
+    if (is_new)
+        targets_attach(targets, target);
+    targets->found_python = true;
+    if (!runtime.has_started)
+        plan_next_attempt(targets, target, ERROR_NOT_READY);
+    return true;
+}
+
+/* On Windows a launcher's child stands for it, as an exec would elsewhere, and the search of the launcher
+ * ends. 0 if there is no such child. */
+static uint32_t find_delegate(struct targets *targets, struct target *target, const struct error *error)
+{
+    if (!target->was_named || error->kind != ERROR_NOT_PYTHON || targets->options->follow_children)
+        return 0;
+    uint32_t pid = process_delegate(target->process);
+    if (!pid || map_find(&targets->by_pid, &pid))
+        return 0;
+    target->was_refused = true;
+    target->next_attempt_ns = 0;
+    return pid;
+}
+
+uint32_t search_attempt(struct targets *targets, struct target *target)
+{
+    struct error error;
+    if (find_runtime(targets, target, &error))
+        return 0;
+    note_failure(targets, target, &error);
+    uint32_t delegate = find_delegate(targets, target, &error);
+    if (!target->runtime && !target->next_attempt_ns) {
+        process_close(target->process);
+        target->process = NULL;
+    }
+    return delegate;
+}
+
+static bool await_python(struct targets *targets, struct target *target, struct error *error)
+{
+    uint64_t end = clock_monotonic_ns() + GRACE_NS;
+    while (!find_runtime(targets, target, error))
+        if (error->kind != ERROR_NOT_PYTHON || targets->options->follow_children ||
+            clock_monotonic_ns() > end || !clock_sleep_until(clock_monotonic_ns() + GRACE_NS / 10))
+            return false;
+    return true;
+}
+
+bool search_named(struct targets *targets, struct target *target, uint32_t *delegate, struct error *error)
+{
+    *delegate = 0;
+    if (await_python(targets, target, error))
+        return true;
+    *delegate = find_delegate(targets, target, error);
+    if (*delegate)
+        return true;
+    if (error->kind != ERROR_NOT_READY &&
+        (error->kind != ERROR_NOT_PYTHON || !targets->options->follow_children))
+        return false;
+    note_failure(targets, target, error);
+    return true;
+}
+
+/* A JIT compiler maps new code all the time, so a process is heeded ever less promptly. */
+void search_heed_new_code(struct targets *targets, struct target *target)
+{
+    uint64_t count = ++target->unknown_reports;
+    uint64_t delay =
+        count <= PROMPT_LOOKS ? 0 : MIN((count - PROMPT_LOOKS) * STARTUP_NS, LONGEST_DELAY_AMONG_ALL_NS);
+    if (delay == 0)
+        target->attempt_delay_ns = 0;
+    if (!target->next_attempt_ns || target->next_attempt_ns > clock_monotonic_ns() + delay)
+        search_plan(targets, target, delay);
+}
