@@ -52,6 +52,8 @@ def test_version():
         ("record -o", "--output needs a value"),
         ("report", "needs a file"),
         ("completions csh", "bash, zsh or fish"),
+        ("doctor 4121", "doctor takes no '4121'"),
+        ("ps 4121", "ps takes no '4121'"),
     ],
 )
 def test_wrong_usage_gets_advice_and_status_2(words, advice):
@@ -60,6 +62,7 @@ def test_wrong_usage_gets_advice_and_status_2(words, advice):
     assert result.stdout == ""
 
 
-def test_a_full_disk_is_an_error():
+@pytest.mark.parametrize("words", ["completions bash", "--help", "record --help", "doctor"])
+def test_a_full_disk_is_an_error(words):
     with open("/dev/full", "w") as full:
-        assert "No space" in pyebpf("completions", "bash", stdout=full, status=1).stderr
+        assert "No space" in pyebpf(*words.split(), stdout=full, status=1).stderr

@@ -65,8 +65,7 @@ const struct command agent_command = {
         "Samples every Python process in sight, or else the target, at 49 Hz unless told otherwise.\n\n"
         "The page at / shows the processes and a flame graph of any recent time. /profile?last=5m gives "
         "the past in any format, and /debug/pprof/profile?seconds=N the next N seconds. There are also "
-        "/metrics, /healthz and /readyz.\n\n"
-        "Every option can be set in the environment: --token-file is PYEBPF_TOKEN_FILE.",
+        "/metrics, /healthz and /readyz.",
     .examples = "pyebpf agent\n"
                 "pyebpf agent --listen :6060 --token-file /etc/pyebpf/token\n"
                 "pyebpf agent --pyroscope http://pyroscope:4040 --service billing --label env=prod\n"

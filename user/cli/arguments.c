@@ -273,6 +273,15 @@ const struct log *arguments_log(const struct arguments *arguments)
     return &arguments->log;
 }
 
+bool arguments_refuse_operands(const struct arguments *arguments, struct error *error)
+{
+    const char *operand = arguments_operands(arguments)[0], *name = arguments->command->name;
+    if (!operand)
+        return true;
+    fail(error, ERROR_USAGE, "%s takes no '%s'", name, operand);
+    return error_remedy(error, "See 'pyebpf %s --help'.", name);
+}
+
 bool arguments_number(const struct arguments *arguments, const char *name, uint64_t least, uint64_t most,
                       uint64_t *number, struct error *error)
 {

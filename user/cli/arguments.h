@@ -25,6 +25,9 @@ char *const *arguments_words(const struct arguments *arguments);
 /* To standard error, verbose with -v. Lives as long as the arguments. */
 const struct log *arguments_log(const struct arguments *arguments);
 
+/* For a command that takes none: fails with ERROR_USAGE if there is one. */
+bool arguments_refuse_operands(const struct arguments *arguments, struct error *error);
+
 /* These leave the result alone if the option is not given, and fail with ERROR_USAGE. */
 bool arguments_number(const struct arguments *arguments, const char *name, uint64_t least, uint64_t most,
                       uint64_t *number, struct error *error);

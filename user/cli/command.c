@@ -1,5 +1,8 @@
 #include "cli/command.h"
 
+#include <errno.h>
+#include <string.h>
+
 #include "cli/arguments.h"
 #include "cli/help.h"
 
@@ -31,6 +34,15 @@ const struct option_spec *command_option_at(const struct command *command, size_
     return NULL;
 }
 
+int command_finish_printing(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    struct error error;
+    fail(&error, ERROR_FAILED, "cannot write to standard output: %s", strerror(errno));
+    return error_report(&error);
+}
+
 int command_run(const struct command *command, char **argv)
 {
     struct error error;
@@ -40,11 +52,10 @@ int command_run(const struct command *command, char **argv)
             error_remedy(&error, "See 'pyebpf %s --help'.", command->name);
         return error_report(&error);
     }
-    int status = 0;
-    if (arguments_has(arguments, "help"))
+    bool wants_help = arguments_has(arguments, "help");
+    if (wants_help)
         help_print_command(command, stdout);
-    else
-        status = command->run(arguments);
+    int status = wants_help ? command_finish_printing() : command->run(arguments);
     arguments_destroy(arguments);
     return status;
 }

@@ -52,3 +52,6 @@ const struct option_spec *command_option_at(const struct command *command, size_
 /* Parses `argv`, which follows the command's name, then answers --help or runs the command.
  * Returns the exit status. */
 int command_run(const struct command *command, char **argv);
+
+/* Returns the exit status, having reported any failure to write standard output. */
+int command_finish_printing(void);

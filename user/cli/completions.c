@@ -210,7 +210,7 @@ static int run_completions(const struct arguments *arguments)
     for (size_t i = 0; operands[0] && !operands[1] && i < COUNT_OF(shells); i++) {
         if (strcmp(operands[0], shells[i].name) == 0) {
             shells[i].print();
-            return help_finish_printing();
+            return command_finish_printing();
         }
     }
     struct error error;

@@ -51,6 +51,8 @@ static int run(const struct arguments *arguments)
 {
     const struct log *log = arguments_log(arguments);
     struct error error;
+    if (!arguments_refuse_operands(arguments, &error))
+        return error_report(&error);
     bool bpf_works = can_start(bpf_sampler_create, log, &error);
     print_finding("bpf", bpf_works, "the kernel accepted the programs and started the timers", &error);
     bool user_works = can_start(poll_sampler_create, log, &error) && can_read_memory(&error);
@@ -58,7 +60,7 @@ static int run(const struct arguments *arguments)
                   "on programs that pyebpf launches, and on any that it has the right to debug", &error);
     if (user_works)
         printf("\n--backend auto will use %s.\n", bpf_works ? "bpf" : "user");
-    return user_works ? 0 : 1;
+    return command_finish_printing() == 0 && user_works ? 0 : 1;
 }
 
 const struct command doctor_command = {

@@ -1,7 +1,5 @@
 #include "cli/help.h"
 
-#include <errno.h>
-
 #define PAGE_WIDTH 80
 #define HELP_COLUMN 26
 
@@ -86,15 +84,6 @@ void help_print_command(const struct command *command, FILE *out)
         fputs("\n" HELP_ENVIRONMENT "\n", out);
     if (command->examples)
         print_examples(command->examples, out);
-}
-
-int help_finish_printing(void)
-{
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return 0;
-    struct error error;
-    fail(&error, ERROR_FAILED, "cannot write to standard output: %s", strerror(errno));
-    return error_report(&error);
 }
 
 void help_print_overview(FILE *out)

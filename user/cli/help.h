@@ -10,8 +10,6 @@
 void help_print_overview(FILE *out);
 void help_print_command(const struct command *command, FILE *out);
 void help_print_manual(FILE *out);
-/* Returns the exit status, having reported any failure to write standard output. */
-int help_finish_printing(void);
 
 const char *help_value_name(const struct option_spec *option);
 /* Adds "a, b or c". */

@@ -272,11 +272,11 @@ static int run_inspect(const struct arguments *arguments)
         add_json(&out, &finding, found ? NULL : &error);
     else
         add_text(&out, &finding, found);
-    if (fputs(buffer_string(&out), stdout) == EOF || fflush(stdout) == EOF)
-        found = found && fail(&error, ERROR_FAILED, "cannot write to standard output");
+    fputs(buffer_string(&out), stdout);
+    int status = command_finish_printing();
     buffer_free(&out);
     finding_free(&finding);
-    return found ? 0 : error_report(&error);
+    return found ? status : error_report(&error);
 }
 
 static const struct option_spec options[] = {

@@ -35,16 +35,16 @@ int main(int argc, char **argv)
     }
     if (is_either(argv[1], "-V", "--version")) {
         puts("pyebpf " PYEBPF_VERSION);
-        return help_finish_printing();
+        return command_finish_printing();
     }
     if (strcmp(argv[1], "--man") == 0) {
         help_print_manual(stdout);
-        return help_finish_printing();
+        return command_finish_printing();
     }
     bool wants_help = is_either(argv[1], "-h", "--help") || strcmp(argv[1], "help") == 0;
     if (wants_help && argc == 2) {
         help_print_overview(stdout);
-        return help_finish_printing();
+        return command_finish_printing();
     }
     struct error error;
     const struct command *command = find_command(argv[wants_help ? 2 : 1], &error);
@@ -53,5 +53,5 @@ int main(int argc, char **argv)
     if (!wants_help)
         return command_run(command, argv + 2);
     help_print_command(command, stdout);
-    return help_finish_printing();
+    return command_finish_printing();
 }

@@ -115,25 +115,22 @@ static void add_table(struct buffer *out, const struct vector *rows)
 static int run_ps(const struct arguments *arguments)
 {
     struct error error;
-    if (arguments_operands(arguments)[0]) {
-        fail(&error, ERROR_USAGE, "ps takes no '%s'", arguments_operands(arguments)[0]);
+    if (!arguments_refuse_operands(arguments, &error))
         return error_report(&error);
-    }
     struct vector entries = VECTOR_OF(struct process_entry), rows = VECTOR_OF(struct row);
     bool is_done = process_list_all(&entries, &error);
     if (is_done) {
         find_rows(&rows, &entries, arguments_log(arguments));
         struct buffer out = {0};
         (arguments_has(arguments, "json") ? add_json : add_table)(&out, &rows);
-        if (fputs(buffer_string(&out), stdout) < 0 || fflush(stdout) != 0)
-            is_done = fail(&error, ERROR_FAILED, "cannot write to standard output");
+        fputs(buffer_string(&out), stdout);
         buffer_free(&out);
     }
     for (size_t i = 0; i < rows.count; i++)
         free(((struct row *)vector_at(&rows, i))->command_line);
     vector_free(&rows);
     vector_free(&entries);
-    return is_done ? 0 : error_report(&error);
+    return is_done ? command_finish_printing() : error_report(&error);
 }
 
 static const struct option_group ps_options = {

@@ -8,7 +8,6 @@
 #include "os/file.h"
 #include "os/signals.h"
 
-#define DEFAULT_RATE 100
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define CLEAN_UP_NS (2 * NS_PER_SECOND)
 #define ERASE_LINE "\r\033[K"
@@ -135,9 +134,7 @@ static bool prepare(struct recording *recording, const struct arguments *argumen
         !arguments_duration(arguments, "duration", &recording->duration_ns, error) ||
         !output_prepare(output, arguments, "pyebpf", error))
         return false;
-    const struct session_target *target = &options->target;
-    output->options.processes =
-        options->sampling.follow_children || (target->pid_count != 1 && !target->launch.argv);
+    output->options.processes = sampling_request_has_many(&recording->request);
     options->timeline = output->format->needs_timeline;
     options->thread_names = true;
     options->sources = output->format->shows_source;

@@ -4,12 +4,11 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/sampling.h"
 #include "format/label.h"
 #include "format/read.h"
 #include "os/file.h"
 #include "profile/merge.h"
-
-#define DEFAULT_RATE 100
 
 struct report {
     const struct arguments *arguments;
@@ -22,11 +21,6 @@ struct report {
     struct profile *base;
     struct buffer title;
 };
-
-static const char *mode_choice(size_t index)
-{
-    return index < MODE_COUNT ? profile_mode_name(index) : NULL;
-}
 
 static const struct option_group input_options = {
     "Input",

@@ -2,7 +2,7 @@
 
 #define HIGHEST_RATE 50000
 
-static const char *mode_choice(size_t index)
+const char *mode_choice(size_t index)
 {
     return index < MODE_COUNT ? profile_mode_name((enum profile_mode)index) : NULL;
 }
@@ -32,8 +32,8 @@ const struct option_group sampling_options = {
     "Sampling",
     (const struct option_spec[]){
         {"rate", 'r', VALUE_TEXT, "HZ", NULL,
-         "Samples a second, from 1 to 50000 (default 100; the agent's is 49)"},
-        {"mode", 0, VALUE_CHOICE, "MODE", mode_choice, "Which time to count (default cpu)"},
+         "Samples a second, from 1 to 50000 (default: 100; the agent's is 49)"},
+        {"mode", 0, VALUE_CHOICE, "MODE", mode_choice, "Which time to count (default: cpu)"},
         {"idle", 'i', VALUE_NONE, NULL, NULL, "Count waiting too: the same as --mode wall"},
         {"gil", 'g', VALUE_NONE, NULL, NULL,
          "Count only the thread that holds the GIL: the same as --mode gil"},
@@ -42,7 +42,7 @@ const struct option_group sampling_options = {
         {"kernel", 0, VALUE_NONE, NULL, NULL, "Show kernel frames"},
         {"async", 0, VALUE_NONE, NULL, NULL, "Show asyncio tasks and greenlets"},
         {"backend", 0, VALUE_CHOICE, "BACKEND", backend_choice,
-         "Sample in the kernel or from userspace (default auto)"},
+         "Sample in the kernel or from userspace (default: auto)"},
         {"blocking", 0, VALUE_NONE, NULL, NULL,
          "Have the userspace backend pause the target for each sample"},
         {"nonblocking", 0, VALUE_NONE, NULL, NULL, "Never pause the target (the default)"},
@@ -132,4 +132,10 @@ bool sampling_request_parse(struct sampling_request *request, const struct argum
 void sampling_request_free(struct sampling_request *request)
 {
     vector_free(&request->pids);
+}
+
+bool sampling_request_has_many(const struct sampling_request *request)
+{
+    const struct session_target *target = &request->session.target;
+    return request->session.sampling.follow_children || (target->pid_count != 1 && !target->launch.argv);
 }

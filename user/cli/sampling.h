@@ -5,8 +5,13 @@
 #include "format/format.h"
 #include "session/session.h"
 
+#define DEFAULT_RATE 100
+
 extern const struct option_group target_options;   /* -p, --cgroup, --container, --all, -s */
 extern const struct option_group sampling_options; /* -r, --mode, --backend, --native and the like */
+
+/* Fits option_spec.choice. */
+const char *mode_choice(size_t index);
 
 /* Session options, and the storage that they point to. */
 struct sampling_request {
@@ -23,3 +28,5 @@ struct sampling_defaults {
 bool sampling_request_parse(struct sampling_request *request, const struct arguments *arguments,
                             struct sampling_defaults defaults, struct error *error);
 void sampling_request_free(struct sampling_request *request);
+/* Whether there may be more than one process to tell apart. */
+bool sampling_request_has_many(const struct sampling_request *request);

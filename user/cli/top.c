@@ -8,7 +8,6 @@
 #include "os/terminal.h"
 #include "top/top.h"
 
-#define DEFAULT_RATE 100
 #define PLAIN_ROWS 20
 #define SUMMARY_ROWS 10 /* left on the terminal at the end */
 #define MAX_ROWS 1000000
@@ -42,9 +41,7 @@ static const char *save_profile(void *context, const struct profile *profile, st
     struct invocation *command = context;
     if (!command->options.saves_at_end && !prepare_output(command, error))
         return NULL;
-    const struct session_options *session = &command->request.session;
-    command->output.options.processes = session->sampling.follow_children || session->target.pid_count > 1 ||
-                                        (!session->target.pid_count && !session->target.launch.argv);
+    command->output.options.processes = sampling_request_has_many(&command->request);
     command->output.options.read_source = session_read_source;
     command->output.options.source_context = command->session;
     return output_write(&command->output, profile, error) ? command->output.path : NULL;
@@ -152,7 +149,7 @@ static const struct option_group view_options = {
         {.name = "delay",
          .value = VALUE_TEXT,
          .value_name = "SECONDS",
-         .help = "Time between refreshes (default 1)"},
+         .help = "Time between refreshes (default: 1)"},
         {.name = "iterations",
          .value = VALUE_TEXT,
          .value_name = "N",
@@ -166,7 +163,7 @@ static const struct option_group view_options = {
         {.name = "rows",
          .value = VALUE_TEXT,
          .value_name = "N",
-         .help = "Functions in a plain snapshot (default 20)"},
+         .help = "Functions in a plain snapshot (default: 20)"},
         {0},
     },
 };

@@ -1,4 +1,4 @@
-/* The Trace Event format of Perfetto and Chrome: an array of events that begin and end slices. */
+/* Chrome's Trace Event format: an array of events that begin and end slices. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -94,7 +94,7 @@ const struct format chrometrace_format = {
     .name = "chrometrace",
     .extension = "trace.json",
     .media_type = "application/json",
-    .summary = "A timeline for Perfetto and Chrome's performance panel",
+    .summary = "A timeline for Chrome's performance panel",
     .needs_timeline = true,
     .write = write_chrometrace,
 };

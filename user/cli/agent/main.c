@@ -9,7 +9,7 @@
 #include "cli/sampling.h"
 
 /* Odd, so as not to keep step with whatever happens 50 or 100 times a second. */
-#define DEFAULT_RATE 49
+#define AGENT_RATE 49
 #define LONGEST_INTERVAL_NS (3600 * NS_PER_SECOND)
 
 /* The agent's options, and what they point to. */
@@ -148,7 +148,7 @@ static bool read_folder(struct setup *setup, struct error *error)
 
 static bool prepare(struct setup *setup, struct error *error)
 {
-    struct sampling_defaults defaults = {.rate = DEFAULT_RATE, .all = true};
+    struct sampling_defaults defaults = {.rate = AGENT_RATE, .all = true};
     if (!sampling_request_parse(&setup->request, setup->arguments, defaults, error) ||
         !check_companions(setup->arguments, error) || !read_serving(setup, error) ||
         !read_origin(setup, error) || !read_servers(setup, error) || !read_folder(setup, error))
