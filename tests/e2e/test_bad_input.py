@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PYEBPF, need_bpf, need_root, parse_raw, program, pyebpf, run, start
+from harness import PYEBPF, need_bpf, need_root, parse_raw, program, pyebpf, record, run, start, wait_until
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
@@ -72,6 +72,24 @@ def test_a_command_that_is_not_python(refusal, backend):
 
 def test_a_command_that_does_not_exist(refusal, backend):
     assert_one_message(refusal("--backend", backend, "--", "no-such-program"), "no-such-program")
+
+
+@pytest.mark.parametrize("command", ["record", "inspect"])
+def test_a_pid_without_its_option(command, tmp_path):
+    assert_one_message(pyebpf(command, 4121, status=1, cwd=tmp_path), "give -p 4121")
+
+
+def test_no_python_in_sight(refusal, backend, namespace):
+    result = refusal("--backend", backend, "--all", "-d", 0.1, namespace=namespace)
+    assert_one_message(result, "no Python process", "pyebpf ps")
+
+
+def test_an_empty_cpu_profile_points_to_wall_mode(python, backend):
+    with start(python, "-c", "import os; os.write(1, b'ready\\n'); os.read(os.pipe()[0], 1)") as target:
+        wait_until(lambda: Path(f"/proc/{target.pid}/stat").read_text().rpartition(") ")[2].startswith("S"))
+        arguments = ("-p", target.pid, "-d", 0.2)
+        assert "--mode wall" in record(*arguments, backend=backend).stderr
+        assert "--mode wall" not in record(*arguments, "--mode", "wall", backend=backend).stderr
 
 
 @pytest.mark.parametrize("value", ["0", "-5", "fast", "", "1e3x", "99999999999999999999", "10000000"])

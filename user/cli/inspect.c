@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
@@ -62,7 +63,8 @@ static bool inspect_file(const char *path, const struct log *log, struct finding
 {
     int fd = file_open_regular(path, error);
     if (fd < 0)
-        return false;
+        return parse_unsigned(path, &(uint64_t){0}) &&
+               error_remedy(error, "For a running process, give -p %s.", path);
     finding->image = xstrdup(path);
     struct image *image = image_open_file(fd, IMAGE_CPU_OTHER, error);
     bool found = image && inspect_image(image, log, finding, error);

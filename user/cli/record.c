@@ -113,6 +113,13 @@ static int await_program(struct child *child, enum ending ending)
     return status;
 }
 
+static void explain_if_empty(const struct recording *recording)
+{
+    const struct profile_info *info = &session_profile(recording->session)->info;
+    if (info->ticks == 0 && info->mode == MODE_CPU)
+        log_notice(recording->log, "only time on a CPU was counted; to see waiting too, add --mode wall");
+}
+
 static int record(struct recording *recording)
 {
     struct error error;
@@ -121,6 +128,8 @@ static int record(struct recording *recording)
     session_finish(recording->session);
     if (session_explain_no_python(recording->session, &error) || !write_profile(recording, &error))
         status = error_report(&error);
+    else
+        explain_if_empty(recording);
     int program_status = await_program(session_child(recording->session), ending);
     return program_status ? program_status : status;
 }

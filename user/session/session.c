@@ -279,8 +279,9 @@ bool session_explain_no_python(const struct session *session, struct error *erro
     if (session->targets.found_python)
         return false;
     *error = session->targets.refusal;
-    if (error->kind == ERROR_NOT_PYTHON && !session->options.sampling.follow_all &&
-        !session->options.sampling.follow_children)
+    if (error->kind == ERROR_NOT_PYTHON && session->options.sampling.follow_all)
+        error_remedy(error, "`pyebpf ps` lists those in sight, and says if more rights would show others.");
+    else if (error->kind == ERROR_NOT_PYTHON && !session->options.sampling.follow_children)
         error_remedy(error, "If it starts Python as a child process, add --subprocesses.");
     return true;
 }

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/posix/posix.h"
@@ -140,6 +141,8 @@ bool child_release(struct child *child, struct error *error)
     gid_t gid;
     if (text_ends_with(child->program, ".py"))
         return error_remedy(error, "Name the interpreter too: -- python3 %s", child->program);
+    if (cause == ENOENT && parse_unsigned(child->program, &(uint64_t){0}))
+        return error_remedy(error, "For a running process, give -p %s.", child->program);
     if (cause == ENOENT && sudo_invoker(&uid, &gid))
         return error_remedy(error, "sudo replaces PATH: give the program's full path.");
     return false;
