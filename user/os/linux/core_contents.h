@@ -25,6 +25,5 @@ struct core_contents {
 bool core_contents_read(struct core_contents *contents, int fd, struct error *error);
 void core_contents_free(struct core_contents *contents);
 
-void *process_find_region(const struct vector *items, uint64_t address);
 /* All or nothing. */
 bool core_read_at(int fd, uint64_t offset, void *data, size_t size);
