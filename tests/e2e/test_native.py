@@ -22,9 +22,9 @@ CHAIN = ("chain_outer", "chain_middle", "chain_inner")
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     """A guest that has no compiler is given one."""
-    return os.environ.get("CHAINS_LIBRARY") or build_chains(
-        tmp_path_factory.mktemp("native") / "libchains.so", "-g"
-    )
+    if prebuilt := os.environ.get("CHAINS_LIBRARY"):
+        return Path(prebuilt)
+    return build_chains(tmp_path_factory.mktemp("native") / "libchains.so", "-g")
 
 
 def line_with(text):
@@ -249,7 +249,8 @@ def test_wall_mode_shows_what_a_thread_is_blocked_in(python, library, has_woken)
             if has_woken:
                 target.send()
             # Only the scheduler's own stack has its innermost calls.
-            stacks = wait_until(lambda: blocked_stacks().under("__schedule" if has_woken else "blocked"))
+            innermost = "__schedule" if has_woken else "blocked"
+            stacks = wait_until(lambda: blocked_stacks().under(innermost).under("[blocked]"))
     # Of a thread that has not run, the kernel does not tell the frame pointer, which libffi's table asks for.
     gap = () if has_woken or "[unknown native]" not in stacks.names else ("[unknown native]",)
     assert (*ROOT, "blocked", *gap, "block_in_read", "[blocked]") in set(map(own_names, stacks))

@@ -83,8 +83,7 @@ def test_all_sees_its_own_namespace_now_and_later(backend, namespace):
         assert "outside" not in recorder.stop().names
 
 
-@pytest.mark.kernel
-@pytest.mark.parametrize("by", ["cgroup", "container"])
+@pytest.mark.parametrize("by", ["cgroup", pytest.param("container", marks=pytest.mark.kernel)])
 def test_selects_a_group_and_its_descendants(groups, backend, namespace, by):
     def born_in(folder, name):
         script = 'echo 0 > "$0/cgroup.procs" && exec "$@"'

@@ -26,6 +26,8 @@ EMULATORS = {
     "arm64": ("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"),
 }
 CONSOLES = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
+# QEMU translates a program again for each address that it is loaded at. With autogroups, nice does nothing.
+FOR_SPEED = "mitigations=off norandmaps noautogroup"
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 MODULE_FOLDERS = ("arch", "crypto", "fs", "lib", "net", "drivers/block", "drivers/char", "drivers/virtio")
 PASSED_ON = ("HOME", "PATH", "STRICT", "PYEBPF", "PYEBPF_CACHE", "PYENV_ROOT", "PYTHONPATH", "TIMEOUT_SCALE")
@@ -86,7 +88,7 @@ class Guest:
 
     def _script(self, command, env):
         variables = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
-        variables |= {"LANG": "C.UTF-8", **env}
+        variables |= {"LANG": "C.UTF-8", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1, **env}
         words = ["env", *(f"{name}={value}" for name, value in variables.items()), *map(str, command)]
         return f"cd {shlex.quote(os.getcwd())} && exec {shlex.join(words)}\n"
 
@@ -107,7 +109,7 @@ class Guest:
 
     def _emulator(self, work, kernel):
         emulator, *machine = EMULATORS[self.architecture]
-        boot = f"console={CONSOLES[self.architecture]} loglevel=5 panic=-1 mitigations=off no_timer_check"
+        boot = f"console={CONSOLES[self.architecture]} loglevel=5 panic=-1 no_timer_check {FOR_SPEED}"
         shares = [(self.root, "root", "on"), ("/", "host", "on")]
         shares += [(self.writable, "writable", "off")] if self.writable else []
         command = [tool(emulator), *machine, "-accel", "tcg", "-m", self.memory, "-smp", str(self.cpus)]

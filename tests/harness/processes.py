@@ -142,6 +142,8 @@ def start(*command, ready="ready", **options):
     except BaseException:
         process.close()
         raise
+    if SLOWNESS > 1:  # a target that spins would double the time that the rest of the test takes
+        os.setpriority(os.PRIO_PGRP, process.popen.pid, 15)
     return process
 
 

@@ -1,6 +1,5 @@
 """Runs the end-to-end tests marked `kernel` on each supported series, whose verifiers differ."""
 
-import os
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -27,7 +26,7 @@ def runs(request):
     kernels = [
         item.callspec.params["kernel"] for item in request.session.items if item.module is request.module
     ]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor() as pool:
         yield {kernel: pool.submit(run_tests, kernel) for kernel in kernels}
 
 
