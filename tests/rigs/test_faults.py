@@ -64,10 +64,23 @@ def bpftool(*arguments):
     return json.loads(run(tool("bpftool"), "--json", *arguments).stdout)
 
 
-def watched_count(pid):
-    own = {int(number) for kind, number in bpf_objects(pid) if kind == "map"}
-    (number,) = (n for n in own if bpftool("map", "show", "id", n).get("name") == "processes")
-    return len(bpftool("map", "dump", "id", number))
+def own_map(pid, name):
+    maps = (bpftool("map", "show", "id", number) for kind, number in bpf_objects(pid) if kind == "map")
+    return next(found for found in maps if found.get("name") == name)
+
+
+def entry_count(table):
+    return len(bpftool("map", "dump", "id", table["id"]))
+
+
+def fill(table):
+    """With ids that are too large for any process or thread to have."""
+    keys = (
+        struct.pack("I", (1 << 30) + n).hex(" ") for n in range(table["max_entries"] - entry_count(table))
+    )
+    value = bytes(table["bytes_value"]).hex(" ")
+    commands = "".join(f"map update id {table['id']} key hex {key} value hex {value}\n" for key in keys)
+    run(tool("bpftool"), "batch", "file", "-", input=commands)
 
 
 class Victim:
@@ -247,12 +260,37 @@ def test_a_process_that_starts_while_the_buffer_is_full_is_counted(python):
         assert 400 - 230 <= losses(recorder.stop().stderr)["process_missed"] <= 400
 
 
+def test_each_process_that_finds_the_map_full_is_counted(python):
+    with (
+        start(python, FAMILY, "crowds") as parent,
+        recording("-s", "-p", parent.pid, backend="bpf") as recorder,
+    ):
+        fill(own_map(recorder.pid, "processes"))
+        parent.send(123)
+        parent.expect("ready")
+        assert losses(recorder.stop().stderr)["process_missed"] == 123
+
+
+def test_each_sample_of_a_thread_that_finds_the_map_full_is_counted(python):
+    with (
+        start(python, program("stacks/late_threads.py")) as target,
+        recording("--idle", "-p", target.pid, backend="bpf") as recorder,
+    ):
+        fill(own_map(recorder.pid, "clocks"))
+        target.send()
+        profile = recorder.gather(lambda profile: profile.count("work") >= 50)
+    in_new_threads = profile.where(lambda stack: stack[0].name != "<module>").total()
+    assert losses(profile.stderr)["wait_missed"] == pytest.approx(in_new_threads, abs=5)
+
+
 def test_ten_thousand_short_processes_leave_nothing_behind(python):
     def use_after(count):
         for _ in range(count // 500):
             parent.send(500)
             parent.expect("ready")
-        wait_until(lambda: recorder.snapshot() is not None and watched_count(recorder.pid) == 1)
+        wait_until(
+            lambda: recorder.snapshot() is not None and entry_count(own_map(recorder.pid, "processes")) == 1
+        )
         return status_kb(recorder.pid, "RssAnon"), len(os.listdir(f"/proc/{recorder.pid}/fd"))
 
     with (

@@ -56,7 +56,7 @@ static bool push_uncached_frame(struct descent *descent, const struct frame_reco
                !frame_namer_name(descent->resolver->namer, descent->target, raw, profile, &frame)) {
         descent->has_unknown_frame = true;
         descent->unknown_count++;
-        push_marker(descent, "[unknown]");
+        push_marker(descent, MARKER_UNKNOWN);
         return false;
     }
     if (!cached && raw->identity)
@@ -90,10 +90,10 @@ static void push_segment(struct descent *descent, const struct stack_segment *se
     }
     if (segment->flags & SEGMENT_TRUNCATED) {
         descent->is_truncated = true;
-        push_marker(descent, "[truncated]");
+        push_marker(descent, MARKER_TRUNCATED);
     } else if (segment->flags & SEGMENT_BROKEN) {
         descent->has_unknown_frame = true;
-        push_marker(descent, "[unknown]");
+        push_marker(descent, MARKER_UNKNOWN);
     }
     uint32_t before = descent->stack;
     for (size_t i = segment->count; i-- > 0;) {
@@ -120,13 +120,13 @@ static void push_waiter_and_holder(struct descent *descent, struct bytes frames)
         at += sizeof(struct frame_record);
     push_thread(descent, bytes_of(frames.data, at));
     uint32_t interpreter = descent->interpreter;
-    push_marker(descent, "[GIL held by]");
+    push_marker(descent, MARKER_GIL_HOLDER);
     uint32_t before = descent->stack;
     at += sizeof(struct frame_record);
     if (at < frames.size)
         push_thread(descent, bytes_of(frames.data + at, frames.size - at));
     if (descent->stack == before)
-        push_marker(descent, "[unknown]");
+        push_marker(descent, MARKER_UNKNOWN);
     descent->interpreter = interpreter;
 }
 
@@ -135,7 +135,7 @@ static void push_leaf_markers(struct descent *descent, uint32_t flags)
     if (flags & SAMPLE_IN_GC)
         push_marker(descent, "[gc]");
     if (descent->resolver->profile->info.mode == MODE_WALL && flags & (SAMPLE_BLOCKED | SAMPLE_RUNNABLE))
-        push_marker(descent, flags & SAMPLE_BLOCKED ? "[blocked]" : "[waiting for CPU]");
+        push_marker(descent, flags & SAMPLE_BLOCKED ? MARKER_BLOCKED : MARKER_RUNNABLE);
 }
 
 static uint32_t add_text(struct profile *profile, const char *text)
