@@ -101,16 +101,51 @@ static Dwarf_Die *find_die(const struct vector *ranges, uint64_t address)
     return range && address < range->end ? &range->die : NULL;
 }
 
+/* libdw before 0.189 reads on past a table of strings whose last one has no end. */
+static bool strings_end(const struct elf_file *file)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        const char *name = section_name(file, section, &(GElf_Shdr){0});
+        bool has_strings = strstr(name, "debug") && (text_ends_with(name, "_str") || strstr(name, "_str."));
+        const Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
+        if (data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
+            return false;
+    }
+    return true;
+}
+
+static Dwarf *open_dwarf(const struct elf_file *file)
+{
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL); /* which inflates the sections */
+    if (strings_end(file))
+        return dwarf;
+    dwarf_end(dwarf);
+    return NULL;
+}
+
+static int pass_attribute(Dwarf_Attribute *attribute, void *context)
+{
+    (void)attribute;
+    (void)context;
+    return DWARF_CB_OK;
+}
+
+/* A unit can hold its folder's name in place, and libdw looks for the end of that only in passing it. */
+static bool attributes_end(Dwarf_Die *unit)
+{
+    return dwarf_getattrs(unit, pass_attribute, NULL, 0) == 1;
+}
+
 struct line_table *line_table_create(const struct elf_file *file, const struct elf_file *supplement)
 {
     struct line_table *table = xcalloc(1, sizeof(*table));
     table->units = VECTOR_OF(struct die_range);
     table->functions = MAP_OF(Dwarf_Off, struct vector);
     if (supplement && is_small_enough(supplement) && !find_section(supplement, ".gnu_debugaltlink"))
-        table->supplement = dwarf_begin_elf(supplement->elf, DWARF_C_READ, NULL);
+        table->supplement = open_dwarf(supplement);
     /* Left without its supplement, libdw would open whatever path the file names. */
     if (table->supplement || !find_section(file, ".gnu_debugaltlink"))
-        table->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+        table->dwarf = open_dwarf(file);
     if (!table->dwarf) {
         line_table_destroy(table);
         return NULL;
@@ -121,7 +156,7 @@ struct line_table *line_table_create(const struct elf_file *file, const struct e
     for (Dwarf_Off at = 0, next;
          dwarf_nextcu(table->dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0 && next > at; at = next) {
         Dwarf_Die unit;
-        if (dwarf_offdie(table->dwarf, at + header_size, &unit))
+        if (dwarf_offdie(table->dwarf, at + header_size, &unit) && attributes_end(&unit))
             add_ranges(table, &table->units, &unit);
     }
     vector_sort(&table->units, compare_addresses);
