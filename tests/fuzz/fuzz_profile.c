@@ -1,0 +1,75 @@
+/* Reads a raw or pprof file, gzipped or not, and writes it in each format. */
+#include "format/format.h"
+#include "format/read.h"
+#include "fuzz.h"
+#include "profile/merge.h"
+
+/* The gecko format has a row for each tick, up to a limit that takes a minute to reach. */
+#define MOST_LISTED 1000
+
+static struct profile *read_bytes(struct bytes bytes)
+{
+    struct error error;
+    FILE *stream = fmemopen((void *)bytes.data, bytes.size, "rb");
+    struct profile *profile = read_profile(stream, "input", 100, &(struct read_facts){0}, &error);
+    fclose(stream);
+    return profile;
+}
+
+static bool read_source(void *context, const char *path, struct buffer *text)
+{
+    (void)path;
+    const struct bytes *input = context;
+    buffer_add(text, input->data, input->size);
+    return true;
+}
+
+/* No tick may be lost on the way through a format that can be read back. */
+static void write_as(const struct format *format, const struct profile *profile,
+                     const struct format_options *options)
+{
+    char *data;
+    size_t size;
+    struct error error;
+    FILE *stream = open_memstream(&data, &size);
+    bool is_written = format->write(profile, options, stream, &error);
+    fclose(stream);
+    require(is_written || error.kind == ERROR_UNSUPPORTED);
+    if (is_written && !format->is_binary)
+        require_utf8(data);
+    if (profile->info.ticks && (strcmp(format->name, "raw") == 0 || strcmp(format->name, "pprof") == 0)) {
+        struct profile *again = read_bytes(bytes_of(data, size));
+        require(again && again->info.ticks == profile->info.ticks);
+        profile_destroy(again);
+    }
+    free(data);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct bytes input = bytes_of(data, size);
+    struct profile *profile = size ? read_bytes(input) : NULL;
+    if (!profile)
+        return 0;
+    struct profile *base = profile_create(profile->info.mode, profile->info.rate);
+    profile_merge(base, profile, NULL);
+    require(base->info.ticks == profile->info.ticks);
+    struct format_options options = {
+        .lines = size % 3,
+        .threads = size & 1,
+        .processes = size & 2,
+        .full_filenames = size & 4,
+        .normalize = size & 8,
+        .read_source = read_source,
+        .source_context = &input,
+    };
+    for (size_t i = 0; format_at(i); i++) {
+        if (profile->info.ticks > MOST_LISTED && strcmp(format_at(i)->name, "gecko") == 0)
+            continue;
+        options.base = format_at(i)->can_compare && size & 16 ? base : NULL;
+        write_as(format_at(i), profile, &options);
+    }
+    profile_destroy(base);
+    profile_destroy(profile);
+    return 0;
+}

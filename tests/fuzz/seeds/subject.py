@@ -1,0 +1,70 @@
+"""Usage: subject.py SCENE. Sets up a scene on any version of Python, and stops itself to be recorded."""
+
+import os
+import signal
+import sys
+
+
+def stop():
+    os.kill(os.getpid(), signal.SIGSTOP)
+
+
+class Plain(object):
+    def __init__(self):
+        self.name = "plain"
+
+
+class Derived(list):
+    pass
+
+
+def generator(first, *rest, **options):
+    numbers = [None, True, -1, 2**64, 10**40, 0.1, 1e23, float("inf"), 1.5 - 2j]
+    texts = [text.decode("unicode_escape") for text in (b"it's\\n", b"\\xe9", b"\\u2028", b"\\U0001f40d")]
+    others = (b"\xff", bytearray(b"a"), {3}, frozenset([4]), Derived([1]), Plain(), Plain().__dict__, int)
+    ring = {1: [(), "x" * 300]}
+    ring["self"] = ring
+    try:
+        raise ValueError(numbers, texts, others, rest, options)
+    except ValueError:
+        yield sorted([0], key=lambda _: stop() or (first, ring))
+
+
+def values():
+    import threading
+
+    lock = threading.Lock()
+    lock.acquire()
+    worker = threading.Thread(target=lock.acquire, name="worker")
+    worker.start()
+    next(generator(1, 2, key=3))
+
+
+def subinterpreter():
+    import _interpreters
+
+    _interpreters.run_string(
+        _interpreters.create("legacy"), "import os; os.kill(os.getpid(), %d)" % signal.SIGSTOP
+    )
+
+
+def greenlets():
+    """A greenlet is known by its type's name, and by a frame among its members."""
+    sys.modules["greenlet"] = os
+    kind = type("greenlet.greenlet", (object,), {"__slots__": ("frame",)})
+    parked = type("Worker", (kind,), {})()
+    parked.frame = sys._getframe()
+    stop()
+
+
+def tasks():
+    """The last task of that program stops here, where it would begin to spin."""
+    path = os.path.join(os.path.dirname(__file__), "../../programs/tasks.py")
+    with open(path) as source:
+        exec(
+            compile(source.read().replace("        spin()", "        stop()"), path, "exec"),
+            {"stop": stop, "print": lambda *_, **__: None},
+        )
+
+
+globals()[sys.argv[1]]()
