@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import Unavailable, find_python, versions
+from harness import Unavailable, find_python, program, versions
 
 HERE = Path(__file__).parent
 TARGET, FOLDER = sys.argv[1:]
@@ -80,15 +80,15 @@ def unwind():
         (0x030A00F0, "-s", "-fno-omit-frame-pointer", "-fno-asynchronous-unwind-tables"),
     )
     for version, *flags in variants:
-        program = compiled("chain.c", FLAT_ELF, "-fPIE", "-pie", *flags)
+        image = compiled("chain.c", FLAT_ELF, "-fPIE", "-pie", *flags)
         printed = output_of(PROGRAM)
         pc, sp, fp, inner, outer = struct.unpack_from("<5Q", printed)
         registers = {4: fp, 16: pc, 19: sp, 29: fp, 31: sp, 32: pc}  # in the pt_regs of x86-64, and of arm64
         code, run_end, segment_end = (kind << 60 for kind in (0, 4, 2))
         frames = words(8, code, inner, run_end, 8, code, outer, run_end, inner, segment_end)
-        entry = struct.unpack_from("<Q", program, 24)[0]
+        entry = struct.unpack_from("<Q", image, 24)[0]
         scene = struct.pack("<IIQ", version, 1, entry) + words(*(registers.get(i, 0) for i in range(34)))
-        yield scene + frames + printed[40:] + program
+        yield scene + frames + printed[40:] + image
 
 
 def recordings(scene, chosen):
@@ -100,7 +100,7 @@ def recordings(scene, chosen):
                 raise
             print(f"no seed: {reason}")
         else:
-            yield output_of(os.environ["RECORD"], TARGET, python, "-S", "-B", HERE / "subject.py", scene)
+            yield output_of(os.environ["RECORD"], TARGET, python, "-S", "-B", program("scenes.py"), scene)
 
 
 def walk():

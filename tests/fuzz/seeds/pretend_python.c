@@ -57,3 +57,9 @@ EXPORT void *PyInterpreterState_Head(void)
 {
     return interp_head;
 }
+
+/* The function above is decoded from 16 bytes, so more code must follow it. */
+EXPORT void *Py_Main(void)
+{
+    return banner;
+}

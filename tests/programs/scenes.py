@@ -1,4 +1,4 @@
-"""Usage: subject.py SCENE. Sets up a scene on any version of Python, and stops itself to be recorded."""
+"""Usage: scenes.py SCENE. Sets up a scene on any version of Python, and stops itself to be recorded."""
 
 import os
 import signal
@@ -59,7 +59,7 @@ def greenlets():
 
 def tasks():
     """The last task of that program stops here, where it would begin to spin."""
-    path = os.path.join(os.path.dirname(__file__), "../../programs/tasks.py")
+    path = os.path.join(os.path.dirname(__file__), "tasks.py")
     with open(path) as source:
         exec(
             compile(source.read().replace("        spin()", "        stop()"), path, "exec"),
