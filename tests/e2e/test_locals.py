@@ -40,3 +40,12 @@ def test_large_deep_and_other_values(python):
     assert (found["derived"], found["point"]) == ("list_([1])", "Point((1, 2))")
     assert re.fullmatch("<Plain object at 0x[0-9a-f]+>", found["instance"])
     assert found["kind"] == "<class 'int'>"
+
+
+def test_costly_values_are_given_up(python):
+    with start(python, program("costly_locals.py")) as target:
+        (thread,) = json.loads(pyebpf("dump", "--json", "--locals", "-p", target.pid).stdout)
+    frames = [frame["locals"] for frame in thread["frames"] if frame["name"] == "descend"]
+    assert len(frames) == 150
+    assert [local["repr"] for local in frames[0]] == ["0", "..."]
+    assert frames[-1] == []

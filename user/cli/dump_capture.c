@@ -14,6 +14,7 @@
 /* In one dump. Past them, stacks end in [truncated] and frames have no locals. */
 #define MAX_FRAMES 1000000
 #define MAX_LOCALS 1000000
+#define MAX_LOCAL_READS 200000000 /* a few seconds */
 #define MAX_STRING_MEMORY (256 << 20)
 
 /* A dump has only one chance at each thread, so it tries harder than a sample does. */
@@ -89,8 +90,10 @@ static void add_frame(struct capture *capture, struct dump_thread *thread, const
         .line = code_frame_line(code, record),
         .first_local = dump->locals.count,
     };
-    if (dump->options.locals && address)
-        python_visit_locals(capture->process, capture->runtime, address, add_local, dump);
+    if (dump->options.locals && address && dump->locals.count < MAX_LOCALS &&
+        dump->local_reads < MAX_LOCAL_READS)
+        dump->local_reads +=
+            python_visit_locals(capture->process, capture->runtime, address, add_local, dump);
     frame.local_count = dump->locals.count - frame.first_local;
     frame.short_filename = shorten(capture, frame.filename);
     *(struct dump_frame *)vector_push(&thread->frames) = frame;

@@ -70,6 +70,7 @@ struct dump {
     struct vector locals;    /* struct dump_local */
     struct intern_table strings;
     size_t frame_count;
+    uint64_t local_reads;
 };
 
 struct dump dump_make(struct dump_options options);

@@ -73,8 +73,8 @@ static uint64_t count_arguments(struct heap *heap, uint64_t code)
            !!(flags & CODE_FLAG_VARKEYWORDS);
 }
 
-void python_visit_locals(struct process *process, const struct python_runtime *runtime, uint64_t frame,
-                         void (*visit)(void *context, const struct python_local *local), void *context)
+uint64_t python_visit_locals(struct process *process, const struct python_runtime *runtime, uint64_t frame,
+                             void (*visit)(void *context, const struct python_local *local), void *context)
 {
     struct heap heap;
     heap_open(&heap, process, runtime, READ_BUDGET);
@@ -92,11 +92,13 @@ void python_visit_locals(struct process *process, const struct python_runtime *r
         if (!variable->value || !object_add_text(&heap, variable->name, LONGEST_NAME, &name))
             continue;
         repr_add(&heap, variable->value, &repr);
-        visit(context, &(struct python_local){buffer_string(&name), buffer_string(&repr), variable->value,
-                                              i < argument_count});
+        const char *text = heap.reads_left ? buffer_string(&repr) : "..."; /* or it may be wrong */
+        visit(context,
+              &(struct python_local){buffer_string(&name), text, variable->value, i < argument_count});
     }
     buffer_free(&name);
     buffer_free(&repr);
     vector_free(&variables);
     heap_close(&heap);
+    return READ_BUDGET - heap.reads_left;
 }

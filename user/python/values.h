@@ -13,6 +13,7 @@ struct python_local {
 
 /* `frame` is the address of a PyFrameObject, or from 3.11 of a _PyInterpreterFrame. Calls `visit` for each
  * variable that is bound, arguments first; for one in a cell, with the cell's contents. Modules and class
- * bodies have none. Reads a bounded amount, and tolerates a process that changes meanwhile. */
-void python_visit_locals(struct process *process, const struct python_runtime *runtime, uint64_t frame,
-                         void (*visit)(void *context, const struct python_local *local), void *context);
+ * bodies have none. Reads a bounded amount, and tolerates a process that changes meanwhile. Returns how many
+ * reads it took, as python/heap.h counts them. */
+uint64_t python_visit_locals(struct process *process, const struct python_runtime *runtime, uint64_t frame,
+                             void (*visit)(void *context, const struct python_local *local), void *context);
