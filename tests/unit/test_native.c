@@ -55,6 +55,24 @@ TEST(a_name_that_doubles_at_each_step_is_cut)
     buffer_free(&name);
 }
 
+TEST(a_name_that_would_take_years_stays_as_it_is)
+{
+    const char *lifetimes = "_RNvMINtC1a1bFGzzzzzzzzzz_EuEu1f";
+    check_demangled(lifetimes, lifetimes);
+    check_demangled("_RNvCs1FG4_7mycrate3foo", "mycrate::foo");
+    check_demangled("_RINvC1a1fFG0_EuE", "a::f::<for<'a, 'b> fn()>");
+    check_demangled("_RNvC1a6PDFGen", "_RNvC1a6PDFGen");
+
+    struct buffer pack = {0};
+    buffer_add_string(&pack, "_Z1fIDpFvPi");
+    for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+        buffer_printf(&pack, "FvS%c_S%c_S%c_E", *digit, *digit, *digit);
+    buffer_add_string(&pack, "EEvv");
+    for (int i = 0; i < 2; i++)
+        check_demangled(buffer_string(&pack), buffer_string(&pack));
+    buffer_free(&pack);
+}
+
 TEST(a_symbol_covers_only_its_own_bytes)
 {
     static const struct symbol all[] = {
@@ -220,6 +238,7 @@ TEST(python_frames_come_whole_through_any_stack)
 
 RUN_TESTS(cmocka_unit_test(names_read_as_in_their_source),
           cmocka_unit_test(a_name_that_doubles_at_each_step_is_cut),
+          cmocka_unit_test(a_name_that_would_take_years_stays_as_it_is),
           cmocka_unit_test(a_symbol_covers_only_its_own_bytes),
           cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
           cmocka_unit_test(a_damaged_library_still_names_every_frame),

@@ -3,33 +3,105 @@
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
+/* A real name takes microseconds. */
+#define MAX_CPU_NS (20 * NS_PER_MS)
+
 struct demangling {
-    struct buffer *out;
-    size_t limit;
-    jmp_buf give_up;
+    char text[DEMANGLED_MAX_SIZE + 1];
+    size_t size;
+    sigjmp_buf give_up;
 };
 
 /* A short name can stand for an exponentially long one, and libiberty has no other way to be stopped. */
 static void add_piece(const char *text, size_t size, void *context)
 {
     struct demangling *state = context;
-    buffer_add(state->out, text, MIN(size, state->limit - state->out->size));
-    if (state->out->size == state->limit)
-        longjmp(state->give_up, 1);
+    size = MIN(size, DEMANGLED_MAX_SIZE - state->size);
+    memcpy(state->text + state->size, text, size);
+    state->size += size;
+    if (state->size == DEMANGLED_MAX_SIZE)
+        siglongjmp(state->give_up, 1);
 }
 
-static bool try_demangler(struct buffer *out, const char *name,
-                          int (*demangler)(const char *, int, demangle_callbackref, void *))
+static bool run_rust(struct demangling *state, const char *name)
 {
-    struct demangling state = {.out = out, .limit = out->size + DEMANGLED_MAX_SIZE};
-    if (setjmp(state.give_up) || demangler(name, DMGL_NO_OPTS, add_piece, &state))
+    if (sigsetjmp(state->give_up, false))
         return true;
-    out->size = state.limit - DEMANGLED_MAX_SIZE;
-    return false;
+    return rust_demangle_callback(name, DMGL_NO_OPTS, add_piece, state);
+}
+
+/* After "FG" or "DG" comes a count of lifetimes, which libiberty goes through even where it prints nothing.
+ * So what could be a large count is spoiled. That is harmless in a hash; if it shows, the name is not used.
+ */
+static bool demangle_rust(struct buffer *out, const char *symbol)
+{
+    char name[DEMANGLED_MAX_SIZE + 1];
+    snprintf(name, sizeof(name), "%s", symbol);
+    bool is_spoiled = false;
+    for (char *at = name; text_starts_with(name, "_R") && (at = strchr(at + 1, 'G'));) {
+        if (strchr("FD", at[-1]) && at[1 + !!isdigit((unsigned char)at[1])] != '_') {
+            *at = 'g';
+            is_spoiled = true;
+        }
+    }
+    struct demangling state = {0};
+    if (!run_rust(&state, name) || (is_spoiled && (strstr(state.text, "Fg") || strstr(state.text, "Dg"))))
+        return false;
+    buffer_add(out, state.text, state.size);
+    return true;
+}
+
+static void interrupt(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    (void)context;
+    if (info->si_code == SI_TIMER)
+        siglongjmp(((struct demangling *)info->si_value.sival_ptr)->give_up, 1);
+}
+
+static bool run_cxx(struct demangling *state, const char *name, timer_t timer)
+{
+    if (sigsetjmp(state->give_up, true)) {
+        timer_settime(timer, 0, &(struct itimerspec){0}, NULL);
+        return state->size == DEMANGLED_MAX_SIZE;
+    }
+    sigset_t alarm, blocked;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGVTALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, &blocked);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = MAX_CPU_NS}, NULL);
+    bool is_done = cplus_demangle_v3_callback(name, DMGL_NO_OPTS, add_piece, state);
+    timer_settime(timer, 0, &(struct itimerspec){0}, NULL);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    return is_done;
+}
+
+/* A C++ name can take exponential time before anything is printed, so a timer on this thread's CPU time ends
+ * it. This demangler allocates nothing and takes no lock, so it can be left at any point. */
+static bool demangle_cxx(struct buffer *out, const char *name)
+{
+    if (!text_starts_with(name, "_Z") && !text_starts_with(name, "_GLOBAL_"))
+        return false;
+    struct demangling state = {0};
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM, .sigev_value.sival_ptr = &state};
+    event._sigev_un._tid = gettid();
+    timer_t timer;
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_sigaction = interrupt, .sa_flags = SA_SIGINFO}, NULL);
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
+        return false;
+    bool is_done = run_cxx(&state, name, timer);
+    timer_delete(timer);
+    if (is_done)
+        buffer_add(out, state.text, state.size);
+    return is_done;
 }
 
 /* Takes one "5numpy_" off a Cython name. */
@@ -83,7 +155,7 @@ void demangle(struct buffer *out, const char *symbol)
     char name[DEMANGLED_MAX_SIZE + 1];
     snprintf(name, sizeof(name), "%.*s", DEMANGLED_MAX_SIZE, symbol);
     name[strcspn(name, "@")] = '\0';
-    if (try_demangler(out, name, rust_demangle_callback))
+    if (demangle_rust(out, name))
         return;
     static const char *const suffixes[] = {".cold",      ".isra.", ".part.",     ".constprop.",
                                            ".lto_priv.", ".llvm.", ".localalias"};
@@ -92,7 +164,6 @@ void demangle(struct buffer *out, const char *symbol)
         if (suffix && suffix != name)
             *suffix = '\0';
     }
-    if (!demangle_cython(out, name) && !demangle_cython_in_cxx(out, name) &&
-        !try_demangler(out, name, cplus_demangle_v3_callback))
+    if (!demangle_cython(out, name) && !demangle_cython_in_cxx(out, name) && !demangle_cxx(out, name))
         buffer_add_string(out, name);
 }

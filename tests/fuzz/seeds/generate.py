@@ -212,7 +212,8 @@ def text():
         "/usr/lib/python3.12/site-packages/a/\N{SNAKE}\N{RIGHT-TO-LEFT OVERRIDE}</script>.py",
         "_ZNSt6vectorIiSaIiEE9push_backERKi.isra.0@@GLIBCXX_3.4",
         "_ZN4core3ptr13drop_in_place17h0123456789abcdefE",
-        "_RNvCs1234_7mycrate3foo",
+        "_ZZN1a1fIJiPKcEEEvDpOT_ENKUlS3_E_clIXsZT_EEES3_",
+        "_RNvMINtCs1234_1a1bFG0_RL0_hEuDG_NtB5_1tEL_Kj2_EB2_u3bxa",
         "__pyx_pw_6shapes_5Shape_1area",
         "__pyx_fuse_0__pyx_f_6shapes_area",
     )
