@@ -44,8 +44,8 @@ def profile_of(target, *options, backend="bpf", seconds=0.12):
 
 
 def own_names(stack):
-    """Without ctypes, libffi and the C library, which differ between machines."""
-    return tuple(frame.name for frame in stack if "chains" in (frame.file or "") or frame.name[0] == "[")
+    """Without ctypes, libffi, the C library and the vDSO, which differ between machines."""
+    return tuple(frame.name for frame in stack if "chains" in (frame.file or "") or frame.name[-1] == "]")
 
 
 def share_of_chain(profile, *chain):

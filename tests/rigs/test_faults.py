@@ -9,7 +9,9 @@ import resource
 import signal
 import struct
 import sys
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -284,25 +286,25 @@ def test_each_sample_of_a_thread_that_finds_the_map_full_is_counted(python):
 
 
 def test_ten_thousand_short_processes_leave_nothing_behind(python):
+    """A leak grows at every step. A burst that finds the reader behind raises the heap's size only once."""
+
     def use_after(count):
-        for _ in range(count // 500):
-            parent.send(500)
-            parent.expect("ready")
-        wait_until(
-            lambda: recorder.snapshot() is not None and entry_count(own_map(recorder.pid, "processes")) == 1
-        )
+        parent.send(count)
+        parent.expect("ready")
+        wait_until(lambda: recorder.snapshot() is not None and entry_count(processes) == 1)
         return status_kb(recorder.pid, "RssAnon"), len(os.listdir(f"/proc/{recorder.pid}/fd"))
 
     with (
         start(python, "-S", FAMILY, "crowds") as parent,
-        recording("-s", "-p", parent.pid, backend="bpf") as recorder,
+        recording("-s", "-r", 30, "-p", parent.pid, backend="bpf") as recorder,
     ):
-        memory, descriptors = use_after(500)
-        later_memory, later_descriptors = use_after(10_000)
+        processes = own_map(recorder.pid, "processes")
+        memory, descriptors = zip(*map(use_after, (500, *[2000] * 5)), strict=True)
         profile = recorder.stop()
-    assert later_memory - memory < 1000  # less than 100 bytes for each, though some are in the profile
-    assert later_descriptors <= descriptors + 2
-    assert profile.count("child") > 50
+    growth = median(after - before for before, after in pairwise(memory))
+    assert growth < 200, memory  # less than 100 bytes for each, though some are in the profile
+    assert descriptors[-1] <= descriptors[0] + 2
+    assert profile.count("child") > 10
     assert "process_missed" not in losses(profile.stderr)
 
 

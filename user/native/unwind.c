@@ -69,13 +69,15 @@ static void move_to(struct position *at, uint64_t sp, uint64_t pc)
     cpu_set(&at->registers, CPU_PC, cpu_code_address(pc));
 }
 
-/* Only a leaf can take up no stack, so every walk ends. */
+/* A frame may take up no stack: a leaf, or on arm64 libffi's, which borrows its caller's. */
 static bool step_by_rule(const struct unwinding *state, const struct unwind_rule *rule, struct position *at)
 {
     const struct cpu_registers callee = at->registers;
     uint64_t cfa, pc, link;
-    if (!evaluate(state, &callee, rule->cfa, 0, &cfa) || cfa < callee.values[CPU_SP] + at->has_called ||
+    if (!evaluate(state, &callee, rule->cfa, 0, &cfa) || cfa < callee.values[CPU_SP] ||
         !evaluate(state, &callee, rule->return_address, cfa, &pc))
+        return false;
+    if (cfa == callee.values[CPU_SP] && cpu_code_address(pc) == callee.values[CPU_PC])
         return false;
     move_to(at, cfa, pc);
     restore(state, &callee, rule->frame_pointer, CPU_FP, &at->registers);
