@@ -24,7 +24,8 @@ static void add_piece(const char *text, size_t size, void *context)
 {
     struct demangling *state = context;
     size = MIN(size, DEMANGLED_MAX_SIZE - state->size);
-    memcpy(state->text + state->size, text, size);
+    if (size) /* an empty piece may be NULL */
+        memcpy(state->text + state->size, text, size);
     state->size += size;
     if (state->size == DEMANGLED_MAX_SIZE)
         siglongjmp(state->give_up, 1);

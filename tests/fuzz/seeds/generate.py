@@ -1,5 +1,6 @@
 """Usage: generate.py TARGET FOLDER. Writes the first inputs of a fuzz target, sound ones that reach far."""
 
+import ctypes
 import gzip
 import os
 import struct
@@ -12,6 +13,7 @@ from harness import Unavailable, find_python, program, versions
 HERE = Path(__file__).parent
 TARGET, FOLDER = sys.argv[1:]
 PROGRAM = Path(f"{FOLDER}.exe")
+ADDR_NO_RANDOMIZE = 0x40000
 LOADED_AT = 0x100000000  # as in addresses.h, and where a Mach-O program starts
 
 
@@ -221,5 +223,6 @@ def text():
 
 
 if __name__ == "__main__":
+    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)  # for the programs run, if the system allows it
     for number, seed in enumerate(globals()[TARGET]()):
         Path(FOLDER, f"{number:02}").write_bytes(seed)

@@ -1,7 +1,6 @@
 /* Usage: record walk|objects COMMAND...
  * Runs a Python program until it stops itself, reads it as that fuzzer will, and prints what was read. */
 #include <signal.h>
-#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,13 +47,12 @@ static bool list_threads(struct process *process, struct vector *threads, struct
     return process_list_threads(((struct recorder *)process)->live, threads, error);
 }
 
-/* At the same addresses each time, where the system allows that. It ends when the recorder does. */
+/* It ends when the recorder does. */
 static struct process *run_until_stopped(char **command)
 {
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        personality(ADDR_NO_RANDOMIZE);
         execv(command[0], command);
         _exit(127);
     }
