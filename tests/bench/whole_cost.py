@@ -39,7 +39,7 @@ def spin(target, function, seconds=SLICE_SECONDS):
     return lost / elapsed, elapsed
 
 
-def measure(target, profiler, mode="cpu", warm_up=0.15):
+def measure(target, profiler, mode="cpu", warm_up=0.5):
     alone = [spin(target, "measured")[0]]
     with profiler.attached(target.pid, RATE, mode, **pinned()) as process:
         profiler.await_sampling(process)

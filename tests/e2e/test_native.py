@@ -198,6 +198,19 @@ def test_damaged_tables_cost_only_native_frames(python, library, tmp_path):
     assert in_order.total() > 0.9 * profile.total()
 
 
+def test_an_enormous_line_program_is_not_expanded(python, library, tmp_path):
+    section, padded = tmp_path / "debug_line", tmp_path / "libchains.so"
+    run(tool("objcopy"), f"--dump-section=.debug_line={section}", library, padded)
+    add_a_row = b"\x01"
+    rest = section.read_bytes()[4:] + add_a_row * (10 << 20)
+    section.write_bytes(struct.pack("<I", len(rest)) + rest)
+    run(tool("objcopy"), f"--update-section=.debug_line={section}", padded)
+    with start_scene(python, padded, "plain", "chain_outer") as target:
+        profile = profile_of(target, "--native")
+    check_chain(profile, *ROOT, "plain", *CHAIN)
+    assert {frame.line for frame in profile.frames if frame.name in CHAIN} == {None}
+
+
 def test_pprof_carries_the_mapping_and_build_id(python, library, tmp_path):
     with start_scene(python, library, "plain", "chain_outer") as target:
         pyebpf(

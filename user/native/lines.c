@@ -11,6 +11,8 @@
 #include "native/sorted.h"
 
 #define MAX_DWARF_SIZE (256U << 20)
+/* libdw expands a line program as a whole, to as much as 80 bytes for each of its own. */
+#define MAX_PROGRAM_BYTES (4U << 20)
 #define MAX_RANGES (1U << 20)
 #define MAX_NESTING 32
 
@@ -26,6 +28,8 @@ struct line_table {
     struct vector units;  /* struct die_range, sorted */
     struct map functions; /* a unit's offset to a sorted vector of struct die_range */
     size_t range_count;
+    struct bytes programs; /* .debug_line */
+    size_t program_bytes;  /* of the units in `functions` */
 };
 
 static const char *section_name(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
@@ -152,6 +156,9 @@ struct line_table *line_table_create(const struct elf_file *file, const struct e
     }
     if (table->supplement)
         dwarf_setalt(table->dwarf, table->supplement);
+    const Elf_Data *programs = elf_getdata(find_section(file, ".debug_line"), NULL);
+    if (programs && programs->d_buf)
+        table->programs = bytes_of(programs->d_buf, programs->d_size);
     size_t header_size;
     for (Dwarf_Off at = 0, next;
          dwarf_nextcu(table->dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0 && next > at; at = next) {
@@ -233,10 +240,28 @@ static bool line_of_call(Dwarf_Die *unit, Dwarf_Die *call, struct source_line *f
     return found->file != NULL;
 }
 
+static bool can_afford(struct line_table *table, Dwarf_Die *unit)
+{
+    if (map_find(&table->functions, &(Dwarf_Off){dwarf_dieoffset(unit)}))
+        return true;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
+        return false;
+    struct cursor program = cursor_at(table->programs, offset);
+    uint64_t size = cursor_u32(&program);
+    if (size == UINT32_MAX)
+        size = cursor_u64(&program);
+    if (program.failed || size > MAX_PROGRAM_BYTES - table->program_bytes)
+        return false;
+    table->program_bytes += size;
+    return true;
+}
+
 bool line_table_find(struct line_table *table, uint64_t address, struct source_line *found)
 {
     Dwarf_Die call, *unit = table ? find_die(&table->units, address) : NULL;
-    if (!unit)
+    if (!unit || !can_afford(table, unit))
         return false;
     Dwarf_Die *function = find_function(table, unit, address);
     if (function && find_inlined_call(*function, address, &call))

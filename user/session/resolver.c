@@ -66,18 +66,33 @@ static bool push_uncached_frame(struct descent *descent, const struct frame_reco
     return raw->identity != 0;
 }
 
-static void push_frame(struct descent *descent, const struct frame_record *raw)
+/* Goes from just below `end` towards `leaf` for as long as the thread's previous stack did the same. */
+static const struct frame_record *repeat_steps(struct descent *descent, const struct frame_record *leaf,
+                                               const struct frame_record *end)
 {
-    if (descent->depth == descent->steps->count)
-        vector_push(descent->steps);
-    struct cached_step *step = (struct cached_step *)descent->steps->items + descent->depth++;
-    if (step->caller == descent->stack && memcmp(&step->raw, raw, sizeof(*raw)) == 0 && raw->identity) {
-        descent->stack = step->stack;
-        return;
+    const struct cached_step *steps = descent->steps->items;
+    size_t depth = descent->depth, last = MIN(descent->steps->count, depth + (size_t)(end - leaf));
+    uint32_t stack = descent->stack;
+    for (; depth < last && steps[depth].caller == stack && end[-1].identity &&
+           memcmp(&steps[depth].raw, end - 1, sizeof(*end)) == 0;
+         end--)
+        stack = steps[depth++].stack;
+    descent->depth = depth;
+    descent->stack = stack;
+    return end;
+}
+
+static void push_frames(struct descent *descent, const struct frame_record *leaf,
+                        const struct frame_record *end)
+{
+    while ((end = repeat_steps(descent, leaf, end)) > leaf) {
+        if (descent->depth == descent->steps->count)
+            vector_push(descent->steps);
+        struct cached_step *step = (struct cached_step *)descent->steps->items + descent->depth++;
+        uint32_t caller = descent->stack;
+        if (push_uncached_frame(descent, --end))
+            *step = (struct cached_step){*end, caller, descent->stack};
     }
-    uint32_t caller = descent->stack;
-    if (push_uncached_frame(descent, raw))
-        *step = (struct cached_step){*raw, caller, descent->stack};
 }
 
 static void push_segment(struct descent *descent, const struct stack_segment *segment, bool is_root)
@@ -96,12 +111,12 @@ static void push_segment(struct descent *descent, const struct stack_segment *se
         push_marker(descent, MARKER_UNKNOWN);
     }
     uint32_t before = descent->stack;
-    for (size_t i = segment->count; i-- > 0;) {
-        if (&segment->frames[i] == segment->task_root)
-            descent->stack =
-                async_push_running_task(descent->resolver->async, descent->target, segment, descent->stack);
-        push_frame(descent, &segment->frames[i]);
-    }
+    const struct frame_record *task_end = segment->task_root ? segment->task_root + 1 : segment->frames;
+    push_frames(descent, task_end, segment->frames + segment->count);
+    if (segment->task_root)
+        descent->stack =
+            async_push_running_task(descent->resolver->async, descent->target, segment, descent->stack);
+    push_frames(descent, segment->frames, task_end);
     descent->has_python_frame |= descent->stack != before || segment->count == 0;
 }
 
