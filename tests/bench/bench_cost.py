@@ -2,16 +2,17 @@
 
 import contextlib
 from dataclasses import dataclass
+from statistics import median
 
 from chart import draw_bars
 from common import ROUNDS, chosen, print_table
 from profilers import Austin, EmptyProgram, Pyebpf, PySpy, Tachyon
-from whole_cost import RATE, measure, medians, start_stopwatch
+from whole_cost import RATE, Trial, start_stopwatch
 
 from harness import PYEBPF
 
 PEERS = (Tachyon(), Austin(), PySpy())
-HEADER = ("Case", "Profiler", "Python", "µs a sample", "Range", "Times pyebpf", "Hz reached", "Resident MB")
+HEADER = ("Case", "Profiler", "µs a sample", "By medians", "Times pyebpf", "Hz reached", "Resident MB")
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Case:
     options: tuple = ()  # of the target
     python: str = "3.12"
     mode: str = "cpu"
+    warm_up: float = 0.15
 
 
 CASES = {
@@ -28,50 +30,48 @@ CASES = {
     "200-idle-threads": Case((Pyebpf("user"), *PEERS), ("--threads", 200)),
     "python-3.10": Case((Austin(),), python="3.10"),
     "python-3.11": Case((Austin(),), python="3.11"),
-    "python-3.15": Case((Tachyon(),), python="3.15"),
     "changing-stack": Case((Tachyon(), Austin()), ("--changing",)),
     "wall-200-idle-threads": Case(PEERS, ("--threads", 200), mode="wall"),
-    "native": Case((PySpy(),), mode="native"),
+    "native": Case((PySpy(),), mode="native", warm_up=1),
 }
 CHARTED = ("50-frames", "500-frames", "200-idle-threads")
 
 
 def take_turns(case):
-    """For each profiler, its Python and a Cost from each round."""
-    pythons = {profiler: profiler.python or case.python for profiler in (Pyebpf(), *case.others)}
-    costs = {profiler: [] for profiler in pythons}
+    """A Trial for each profiler, pyebpf's first."""
+    profilers = (Pyebpf(), *case.others)
     with contextlib.ExitStack() as stack:
         targets = {
             version: stack.enter_context(start_stopwatch(*case.options, python=version))
-            for version in set(pythons.values())
+            for version in {profiler.python or case.python for profiler in profilers}
         }
-        for _ in range(ROUNDS):
-            for profiler, version in pythons.items():
-                costs[profiler].append(measure(targets[version], profiler, case.mode))
-    return [(profiler, version, costs[profiler]) for profiler, version in pythons.items()]
+        trials = [
+            Trial(targets[each.python or case.python], each, case.mode, case.warm_up) for each in profilers
+        ]
+        for trial in trials * ROUNDS:
+            trial.run_round()
+    return trials
 
 
 def rows(results):
     for name in chosen(CASES):
-        for profiler, version, costs in take_turns(CASES[name]):
-            cost = medians(costs)
-            results.setdefault(name, {})[profiler.name] = cost.microseconds
-            ours = results[name][Pyebpf().name]
+        trials = take_turns(CASES[name])
+        results[name] = {trial.profiler.name: trial.microseconds() for trial in trials}
+        ours = trials[0].microseconds()
+        for trial in trials:
             yield (
                 name,
-                profiler.name,
-                version,
-                f"{cost.microseconds:,.1f}",
-                f"{min(costs).microseconds:,.1f} to {max(costs).microseconds:,.1f}",
-                f"{cost.microseconds / ours:,.1f}" if ours > 0 else "lost in noise",
-                f"{cost.rate:,.0f}" if cost.megabytes else "not counted",
-                f"{cost.megabytes:.0f}" if cost.megabytes else "",
+                trial.profiler.name,
+                f"{trial.microseconds():,.1f}",
+                f"{trial.microseconds(median):,.1f}",
+                f"{trial.microseconds() / ours:,.1f}" if ours > 0 else "lost in noise",
+                *trial.rate_and_memory(),
             )
 
 
 if chosen(CASES):
     results = {}
-    print_table(f"The cost of a sample at {RATE:,} Hz, median of {ROUNDS} rounds", HEADER, rows(results))
+    print_table(f"The cost of a sample at {RATE:,} Hz, over {ROUNDS} rounds", HEADER, rows(results))
     if results.keys() >= set(CHARTED):
         groups = {name.replace("-", " "): results[name] for name in CHARTED}
         (PYEBPF.parent / "cost.svg").write_text(draw_bars("Microseconds a sample, on a log scale", groups))

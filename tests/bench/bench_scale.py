@@ -2,7 +2,7 @@
 
 from common import ROUNDS, chosen, print_table
 from profilers import Pyebpf
-from whole_cost import RATE, measure, medians, start_stopwatch
+from whole_cost import RATE, Trial, start_stopwatch
 
 # The sizes, and the modes in which they matter.
 CASES = {
@@ -11,7 +11,7 @@ CASES = {
     "functions": ((10_000, 100_000), ("cpu",)),
 }
 # Long enough to read every idle stack once, and to meet nine in ten of 100,000 functions.
-WARM_UP_SECONDS = {"processes": 1, "threads": 1, "functions": 5}
+WARM_UP_SECONDS = {"processes": 0.5, "threads": 0.5, "functions": 5}
 
 
 def rows():
@@ -21,11 +21,10 @@ def rows():
         for size in sizes:
             with start_stopwatch(f"--{name}", size) as target:
                 for mode in modes:
-                    cost = medians(
-                        measure(target, profiler, mode, WARM_UP_SECONDS[name]) for _ in range(ROUNDS)
-                    )
-                    figures = (f"{cost.microseconds:.1f}", f"{cost.rate:,.0f}", f"{cost.megabytes:.0f}")
-                    yield f"{size:,} {name}", mode, *figures
+                    trial = Trial(target, profiler, mode, WARM_UP_SECONDS[name])
+                    for _ in range(ROUNDS):
+                        trial.run_round()
+                    yield f"{size:,} {name}", mode, f"{trial.microseconds():.1f}", *trial.rate_and_memory()
 
 
 if chosen(CASES):
