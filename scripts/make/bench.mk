@@ -11,5 +11,6 @@ $(BUILD)/tests/bench/empty_timer: $(BUILD)/tests/bench/empty_timer.o
 bench: ready packages-bench ## Measure pyebpf beside its peers; BENCH=cost CASES='50-frames native' ROUNDS=3 choose
 	$(Q)+$(SUBMAKE) $(BUILD)/tests/bench/empty_timer
 	$(Q)status=0; for name in $(BENCH); do \
-		$(HARNESS) scripts/as-root env AGENT_SECONDS='$(AGENT_SECONDS)' ROUNDS='$(ROUNDS)' CASES='$(CASES)' $(PYTHON) tests/bench/bench_$$name.py || status=1; \
+		$(HARNESS) scripts/as-root env AGENT_SECONDS='$(AGENT_SECONDS)' ROUNDS='$(ROUNDS)' CASES='$(CASES)' \
+			GAP_US='$(GAP_US)' $(PYTHON) tests/bench/bench_$$name.py || status=1; \
 	done; exit $$status

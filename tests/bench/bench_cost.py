@@ -2,17 +2,16 @@
 
 import contextlib
 from dataclasses import dataclass
-from statistics import median
 
 from chart import draw_bars
 from common import ROUNDS, chosen, print_table
 from profilers import Austin, EmptyProgram, Pyebpf, PySpy, Tachyon
-from whole_cost import RATE, Trial, start_stopwatch
+from whole_cost import COLUMNS, RATE, Trial, start_stopwatch
 
 from harness import PYEBPF
 
 PEERS = (Tachyon(), Austin(), PySpy())
-HEADER = ("Case", "Profiler", "µs a sample", "By medians", "Times pyebpf", "Hz reached", "Resident MB")
+HEADER = ("Case", "Profiler", "Times pyebpf", *COLUMNS)
 
 
 @dataclass
@@ -56,17 +55,11 @@ def take_turns(case):
 def rows(results):
     for name in chosen(CASES):
         trials = take_turns(CASES[name])
-        results[name] = {trial.profiler.name: trial.microseconds() for trial in trials}
-        ours = trials[0].microseconds()
+        costs = results[name] = {trial.profiler.name: trial.microseconds()[1] for trial in trials}
+        ours = costs[Pyebpf().name]
         for trial in trials:
-            yield (
-                name,
-                trial.profiler.name,
-                f"{trial.microseconds():,.1f}",
-                f"{trial.microseconds(median):,.1f}",
-                f"{trial.microseconds() / ours:,.1f}" if ours > 0 else "lost in noise",
-                *trial.rate_and_memory(),
-            )
+            ratio = f"{costs[trial.profiler.name] / ours:,.1f}" if ours > 0 else "lost in noise"
+            yield name, trial.profiler.name, ratio, *trial.cells()
 
 
 if chosen(CASES):

@@ -2,7 +2,7 @@
 
 from common import ROUNDS, chosen, print_table
 from profilers import Pyebpf
-from whole_cost import RATE, Trial, start_stopwatch
+from whole_cost import COLUMNS, RATE, Trial, start_stopwatch
 
 # The sizes, and the modes in which they matter.
 CASES = {
@@ -24,9 +24,9 @@ def rows():
                     trial = Trial(target, profiler, mode, WARM_UP_SECONDS[name])
                     for _ in range(ROUNDS):
                         trial.run_round()
-                    yield f"{size:,} {name}", mode, f"{trial.microseconds():.1f}", *trial.rate_and_memory()
+                    yield f"{size:,} {name}", mode, *trial.cells()
 
 
 if chosen(CASES):
-    header = ("Target", "Mode", "µs a sample", "Hz reached", "Resident MB")
+    header = ("Target", "Mode", *COLUMNS)
     print_table(f"Growth, at {RATE:,} Hz and 50 frames", header, rows())

@@ -1,6 +1,9 @@
 """pyebpf and its peers behind one interface, each on its cheapest output format."""
 
 import contextlib
+import ctypes
+import fcntl
+import os
 import re
 import signal
 import tempfile
@@ -11,6 +14,9 @@ from pathlib import Path
 
 from harness import PYEBPF, Process, conda_tool, find_python, run, wait_until
 
+SYS_PIDFD_GETFD = 438
+PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_DISABLE = 0x2400, 0x2401
+
 
 def folded(text):
     counts = Counter()
@@ -20,7 +26,29 @@ def folded(text):
     return counts
 
 
+@contextlib.contextmanager
+def paused(process):
+    """Stops a process, and the timers that it has opened."""
+    handle = os.pidfd_open(process.pid)
+    timers = [
+        ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, handle, int(path.name), 0)
+        for path in Path(f"/proc/{process.pid}/fd").iterdir()
+        if "perf_event" in os.path.realpath(path)
+    ]
+    os.close(handle)
+    assert timers
+    process.signal(signal.SIGSTOP)
+    for timer in timers:
+        fcntl.ioctl(timer, PERF_EVENT_IOC_DISABLE)
+    yield
+    for timer in timers:
+        fcntl.ioctl(timer, PERF_EVENT_IOC_ENABLE)
+        os.close(timer)
+    process.signal(signal.SIGCONT)
+
+
 class Profiler:
+    has_timers = False  # whether `paused` works
     python = None  # the only version that it can profile
     start_up = 0.3  # seconds in which it is sure to have begun
 
@@ -55,6 +83,10 @@ class Profiler:
 class Pyebpf(Profiler):
     backend: str = "bpf"
     flags: tuple = ()
+
+    @property
+    def has_timers(self):
+        return self.backend == "bpf"
 
     @property
     def name(self):
@@ -112,6 +144,7 @@ class Tachyon(Profiler):
 class EmptyProgram(Profiler):
     name = "an empty BPF program"
     start_up = 0.1
+    has_timers = True
 
     def command(self, pid, rate, mode, path):
         return PYEBPF.parent / "tests/bench/empty_timer", rate

@@ -1,5 +1,5 @@
 """For each line `FUNCTION SECONDS` on standard input, spins that long under that function, reading the clock,
-and prints the seconds that were taken from it (all gaps above 1.5 microseconds) and the seconds in all.
+and prints the seconds that were taken from it (all gaps above --gap) and the seconds in all.
 """
 
 import argparse
@@ -28,7 +28,7 @@ last = lost = deadline = 0
 def tick(path=None):
     global last, lost
     now = perf_counter_ns()
-    if now - last > 1500:
+    if now - last > gap:
         lost += now - last
     last = now
 
@@ -38,7 +38,7 @@ def spin(path):
     before = perf_counter_ns()
     while before < deadline:
         now = perf_counter_ns()
-        if now - before > 1500:
+        if now - before > gap:
             lost += now - before
         before = now
     last = before
@@ -75,7 +75,10 @@ parser.add_argument("--threads", type=int, default=0, help="idle ones")
 parser.add_argument("--processes", type=int, default=0, help="idle children")
 parser.add_argument("--changing", action="store_true", help="each call goes to one of 4 functions at random")
 parser.add_argument("--functions", type=int, default=0, help="so many, in chains that are called at random")
+parser.add_argument("--gap", type=float, default=1.5, help="in microseconds")
 options = parser.parse_args()
+
+gap = int(options.gap * 1000)
 
 changing = options.changing or options.functions
 variants = options.functions // (options.frames - 4) or 4
