@@ -104,6 +104,7 @@ def test_workers_that_live_less_than_a_tick_or_a_drain_still_count(python, kind)
     assert profile.count("nap") == pytest.approx(float(profile.stdout) * rate, rel=0.2)
 
 
+@pytest.mark.kernel
 @each_version()
 def test_gil_mode_counts_only_the_holder(python, backend):
     """With no GIL, a thread that computes in C is detached in the same way."""
@@ -142,6 +143,7 @@ def test_gil_wait_is_refused_before_3_7(python):
     assert "3.7 or later" in result.stderr
 
 
+@pytest.mark.kernel
 @each_version()
 def test_exception_mode_keeps_only_handlers(python, backend):
     with start(python, program("waiting/handling.py")) as target:
