@@ -74,9 +74,11 @@ def test_calls_through_c_add_no_frames(python, backend):
         "transform": {"double"},
         "instantiate": {"__init__"},
     }
+    leaves = {"key", "double", "Point.__init__" if python.at_least("3.11") else "__init__"}
     with start_program(python, "through_c") as target:
-        profile = sample(target.pid, 400, backend=backend)
-    assert {"key", "double", "Point.__init__" if python.at_least("3.11") else "__init__"} <= profile.names
+        profile = sample(
+            target.pid, lambda seen: seen.total() >= 400 and leaves <= seen.names, backend=backend
+        )
     assert_all(profile, follows(calls), exact=backend == "bpf")
 
 

@@ -153,9 +153,9 @@ static bool may_name_newer_code(const struct stack_reader *reader)
 
 /* If we lose the CPU in the middle of a reading, its parts are of different times, however whole they look.
  */
-static bool was_interrupted(struct python_thread *thread, uint64_t start_ns)
+static bool was_interrupted(struct python_thread *thread, const struct snapshot *snapshot)
 {
-    uint64_t taken_ns = clock_monotonic_ns() - start_ns;
+    uint64_t taken_ns = clock_monotonic_ns() - snapshot->frames_fetched_ns;
     uint64_t longest_ns = thread->reading_ns ? 2 * thread->reading_ns + SHORTEST_INTERRUPTION_NS : taken_ns;
     thread->reading_ns = MIN(taken_ns, longest_ns);
     return taken_ns > longest_ns;
@@ -177,7 +177,6 @@ enum walk_result stack_reader_read(struct stack_reader *reader, struct python_th
     reader->new_codes.count = 0;
     enum walk_result result = WALK_TORN;
     for (int attempt = 0; attempt < (is_paused ? 1 : MAX_ATTEMPTS); attempt++) {
-        uint64_t start_ns = clock_monotonic_ns();
         snapshot_take(&reader->snapshot, reader->process, &thread->plan);
         if (!is_paused && !settle_states(reader, thread)) {
             result = WALK_TORN;
@@ -191,8 +190,8 @@ enum walk_result stack_reader_read(struct stack_reader *reader, struct python_th
         reading->sample->tid = (uint32_t)thread->identity.tid;
         reading->frame_addresses = reader->frame_addresses.items;
         reading->frame_address_count = reader->frame_addresses.count;
-        bool is_suspect =
-            was_interrupted(thread, start_ns) || (attempt < WARY_ATTEMPTS && may_name_newer_code(reader));
+        bool is_suspect = was_interrupted(thread, &reader->snapshot) ||
+                          (attempt < WARY_ATTEMPTS && may_name_newer_code(reader));
         if (result == WALK_NO_FRAMES ||
             (result == WALK_DONE && is_flawless(reader, reading->sample) && !is_suspect))
             break;

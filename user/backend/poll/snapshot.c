@@ -1,5 +1,7 @@
 #include "backend/poll/snapshot.h"
 
+#include "os/clock.h"
+
 #define CACHE_LINE_BYTES 64
 #define LONGEST_BRIDGE 1024
 /* Reads beyond this many pages go straight to the process. */
@@ -125,6 +127,7 @@ void snapshot_take(struct snapshot *snapshot, struct process *process, struct re
     }
     plan->pages.count = kept;
 
+    snapshot->frames_fetched_ns = clock_monotonic_ns();
     add_spans(snapshot, true);
     add_spans(snapshot, false);
     fetch_spans(snapshot);
@@ -137,6 +140,7 @@ void snapshot_retake_frames(struct snapshot *snapshot)
     const struct vector *pages = &snapshot->plan->pages;
     for (size_t i = 0; i < pages->count; i++)
         ((struct planned_page *)vector_at(pages, i))->held = (struct extent){0};
+    snapshot->frames_fetched_ns = clock_monotonic_ns();
     add_spans(snapshot, true);
     fetch_spans(snapshot);
     snapshot->has_stable_pages = false;

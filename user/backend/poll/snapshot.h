@@ -27,6 +27,7 @@ struct snapshot {
     bool is_reading_frames;
     /* Of the process, since the frames were last fetched. */
     size_t later_reads;
+    uint64_t frames_fetched_ns; /* when that began */
 };
 
 void snapshot_free(struct snapshot *snapshot);
