@@ -7,14 +7,18 @@ its own copy. Standard error is merged into standard output.
 import argparse
 import lzma
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import threading
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 from .debian import Archive
 from .machine import CACHE, ROOT, Unavailable, cached, tool
@@ -30,7 +34,17 @@ CONSOLES = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
 FOR_SPEED = "mitigations=off norandmaps noautogroup"
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 MODULE_FOLDERS = ("arch", "crypto", "fs", "lib", "net", "drivers/block", "drivers/char", "drivers/virtio")
-PASSED_ON = ("HOME", "PATH", "STRICT", "PYEBPF", "PYEBPF_CACHE", "PYENV_ROOT", "PYTHONPATH", "TIMEOUT_SCALE")
+PASSED_ON = (
+    "HOME",
+    "PATH",
+    "STRICT",
+    "SECOND_TRY",
+    "PYEBPF",
+    "PYEBPF_CACHE",
+    "PYENV_ROOT",
+    "PYTHONPATH",
+    "TIMEOUT_SCALE",
+)
 INIT = Path(__file__).with_name("guest-init")
 
 
@@ -121,6 +135,14 @@ class Guest:
             options = f"mount_tag={tag},readonly={readonly},security_model=none,multidevs=remap"
             command += ["-virtfs", f"local,path={path},{options}"]
         return command
+
+
+def check_pytest_run(result):
+    """Shows how the guest's tests went. They have had their second try there."""
+    if result.returncode != 0 or not re.search(r"\b\d+ passed", result.stdout):
+        pytest.fail(result.stdout, pytrace=False)
+    if "needed a second try" in result.stdout:
+        warnings.warn(result.stdout, stacklevel=2)
 
 
 def capture(command, timeout, echo):

@@ -1,5 +1,7 @@
 """Builds and profiles tests/programs/native/chains.*, whose call chains are known."""
 
+import pytest
+
 from .machine import tool
 from .processes import program, run, start, wait_until
 from .product import recording
@@ -57,4 +59,5 @@ def check_chain(profile, *chain):
     """The scene spends nearly all of its time at the end of this chain. Each sample there must be right."""
     at_leaf = profile.under(chain[-1])
     assert at_leaf.total() >= profile.total() / 2, profile
-    assert share_of_chain(at_leaf, *chain) == 1, at_leaf
+    if share_of_chain(at_leaf, *chain) != 1:
+        pytest.fail(f"not all are {chain}: {at_leaf}")

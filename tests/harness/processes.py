@@ -10,12 +10,15 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
+
 from .machine import ROOT, need_root, tool
 
 # How many times slower than an ordinary machine this one is, as under emulation.
 SLOWNESS = float(os.environ.get("TIMEOUT_SCALE", "1"))
 # Seconds after which something is taken to hang. Never a measure of speed.
 TIMEOUT = 60 * SLOWNESS
+CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 
 
 def program(name):
@@ -118,6 +121,8 @@ class Process:
             output, _ = self.popen.communicate(input.encode() if isinstance(input, str) else input, timeout)
         except subprocess.TimeoutExpired:
             raise AssertionError(f"no end after {timeout:g} s of {self}") from None
+        if -self.popen.returncode in CRASHES and status != self.popen.returncode:
+            pytest.fail(f"a crash of {self}")
         assert status in (None, self.popen.returncode), f"status {self.popen.returncode} from {self}"
         output = self._unread + (output or b"")
         return subprocess.CompletedProcess(

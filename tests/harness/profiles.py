@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+import pytest
+
 FRAME = re.compile(r"(?P<name>.*?) \((?P<file>.*?)(?::(?P<line>\d+))?\)", re.DOTALL)
 
 
@@ -80,4 +82,6 @@ def assert_all(profile, is_right, exact):
     """The userspace backend reads a moving stack, so unless it pauses the target 1% may be wrong."""
     wrong = profile.where(lambda stack: not is_right(stack.without_gc()))
     assert profile
-    assert wrong.total() <= (0 if exact else profile.total() // 100), f"of {profile.total()}: {wrong}"
+    if exact and wrong:
+        pytest.fail(f"of {profile.total()}: {wrong}")
+    assert wrong.total() <= profile.total() // 100, f"of {profile.total()}: {wrong}"

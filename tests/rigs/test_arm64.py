@@ -1,13 +1,12 @@
 """Runs the tests of Python, native and kernel stacks with an arm64 pyebpf, kernel and interpreters."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import DEFAULT_VERSION, PYEBPF, ROOT, conda_env
 from harness.arm64 import system
-from harness.guest import Guest
+from harness.guest import Guest, check_pytest_run
 from harness.native import build_chains
 
 # Debian's own 3.11 is in the system already.
@@ -58,7 +57,4 @@ def runs():
 
 @pytest.mark.parametrize("file", SUITES)
 def test_on_arm64(runs, file):
-    result = runs[file].result()
-    print(result.stdout)
-    assert result.returncode == 0
-    assert re.search(r"\b\d+ passed", result.stdout)
+    check_pytest_run(runs[file].result())

@@ -1,13 +1,12 @@
 """Runs the end-to-end tests marked `kernel` on each supported series, whose verifiers differ."""
 
-import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import ROOT, find_python
-from harness.guest import Guest
+from harness.guest import Guest, check_pytest_run
 
 # An emulated test takes seconds, and versions are only data to the programs: one interpreter a kernel.
 PYTHONS = {"5.10": "3.12", "6.1": "3.10", "6.12": "3.14t"}
@@ -32,7 +31,4 @@ def runs(request):
 
 @pytest.mark.parametrize("kernel", PYTHONS)
 def test_the_bpf_backend(runs, kernel):
-    result = runs[kernel].result()
-    print(result.stdout)
-    assert result.returncode == 0
-    assert re.search(r"\b\d+ passed", result.stdout)
+    check_pytest_run(runs[kernel].result())
