@@ -12,6 +12,7 @@ from common import CPUS, ROUNDS, chosen, pinned, print_table
 from harness import VERSIONS, find_python, program, record, start
 
 RATE = 2000
+CASES = (*VERSIONS, "3.14-jit", "3.15-jit")
 CHAINS = program("stacks/chains.py")
 LINES = CHAINS.read_text().splitlines()
 CALLS = {"<module>": {"main"}, "main": {"a1", "b1"}, "a1": {"a2"}, "a2": {"a3"}, "b1": {"b2"}, "b2": {"b3"}}
@@ -23,7 +24,7 @@ def has_real_calls(stack):
 
 def has_real_lines(stack):
     return has_real_calls(stack) and all(
-        LINES[a.line - 1].strip() == f"{b.name}()" for a, b in pairwise(stack)
+        a.line and LINES[a.line - 1].strip() == f"{b.name}()" for a, b in pairwise(stack)
     )
 
 
@@ -35,8 +36,9 @@ def leaf_shares(profile):
 
 
 def rows():
-    for version in chosen(VERSIONS):
-        with start(find_python(version), CHAINS, **pinned(CPUS[0])) as target:
+    for version in chosen(CASES):
+        env = {"PYTHON_JIT": int(version.endswith("-jit"))}
+        with start(find_python(version.removesuffix("-jit")), CHAINS, env=env, **pinned(CPUS[0])) as target:
             arguments = ("-p", target.pid, "-r", RATE, "-d", ROUNDS * 0.6)
             user, kernel = (record(*arguments, backend=name, **pinned()) for name in ("user", "bpf"))
         ours, truth = leaf_shares(user), leaf_shares(kernel)
@@ -49,7 +51,7 @@ def rows():
         )
 
 
-if chosen(VERSIONS):
+if chosen(CASES):
     header = (
         "Python",
         "Samples",

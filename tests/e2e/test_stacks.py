@@ -101,8 +101,10 @@ def check_short_lived(python, backend, changes):
             lambda stack: any(name.startswith("expect_") for name in stack.without_gc().names[:-1])
         )
 
+    # One late sample of the userspace backend can count for ten.
+    enough = 200 if backend == "bpf" else 1000
     with start_program(python, "short_lived", changes) as target:
-        profile = sample(target.pid, lambda profile: in_work(profile).total() >= 200, backend=backend)
+        profile = sample(target.pid, lambda profile: in_work(profile).total() >= enough, backend=backend)
     assert_all(in_work(profile), is_right, exact=backend == "bpf")
 
 
@@ -131,10 +133,11 @@ def test_lines_and_names_are_those_that_python_reports(python, backend):
 
 @each_version("3.14", "3.15")
 def test_the_jit(python, backend):
+    """Compiled code seldom stores its place, which is how the userspace backend tells a returned frame."""
     env = {"PYTHON_JIT": 1}
     if run(python, "-c", "import sys; print(sys._jit.is_enabled())", env=env).stdout != "True\n":
         skip(f"{python} was built without the JIT")
-    assert_all(sample_chains(python, backend, env=env), follows(CHAINS), exact=backend == "bpf")
+    assert_all(sample_chains(python, backend, env=env), follows(CHAINS), exact=backend == "bpf", percent=5)
     check_lines(python, backend, env=env)
 
 

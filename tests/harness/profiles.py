@@ -78,10 +78,10 @@ def parse_raw(text):
     return profile
 
 
-def assert_all(profile, is_right, exact):
+def assert_all(profile, is_right, exact, percent=1):
     """The userspace backend reads a moving stack, so unless it pauses the target 1% may be wrong."""
     wrong = profile.where(lambda stack: not is_right(stack.without_gc()))
     assert profile
     if exact and wrong:
         pytest.fail(f"of {profile.total()}: {wrong}")
-    assert wrong.total() <= profile.total() // 100, f"of {profile.total()}: {wrong}"
+    assert wrong.total() <= profile.total() * percent // 100, f"of {profile.total()}: {wrong}"

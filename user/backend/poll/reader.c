@@ -144,11 +144,11 @@ static bool is_flawless(const struct stack_reader *reader, const struct sample_r
     return !walker_left_code_undescribed(reader->walker);
 }
 
-/* Code that took a read of its own may have been replaced since the frames were copied. That is only worth
+/* Code may have been replaced while its frame was waited for, or before a read of its own. That is only worth
  * another try in a program that is seen to replace code. */
 static bool may_name_newer_code(const struct stack_reader *reader)
 {
-    return reader->wary_readings > 0 && reader->snapshot.later_reads > 0;
+    return reader->wary_readings > 0 && (reader->snapshot.later_reads > 0 || reader->snapshot.was_retaken);
 }
 
 /* If we lose the CPU in the middle of a reading, its parts are of different times, however whole they look.
