@@ -104,12 +104,11 @@ def test_workers_that_live_less_than_a_tick_or_a_drain_still_count(python, kind)
     assert profile.count("nap") == pytest.approx(float(profile.stdout) * rate, rel=0.2)
 
 
-@pytest.mark.kernel
 @each_version()
 def test_gil_mode_counts_only_the_holder(python, backend):
     """With no GIL, a thread that computes in C is detached in the same way."""
     profile, _ = profile_of(python, "contention.py", "hog", "packer", mode="gil", backend=backend)
-    assert profile.count("hog") > 0.8 * (profile.total() - profile.count("victim"))  # which holds it too
+    assert profile.share("hog") > 0.8
     assert profile.count("packer") <= 0.02 * profile.total()
 
 
