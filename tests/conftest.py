@@ -1,12 +1,12 @@
 """Fixtures for every folder of tests. The rest is in the `harness` package."""
 
 import os
-import signal
 
 import pytest
 from _pytest.runner import runtestprotocol
 
 import harness
+from harness.processes import restore_signals
 
 FIRST_TRIES = pytest.StashKey()
 
@@ -17,10 +17,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    """A shell's `&` and nohup ignore these, and so would every program that the tests start."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    for number in (signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, signal.SIG_DFL)
+    restore_signals()
 
 
 def pytest_collection_modifyitems(config, items):

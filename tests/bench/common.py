@@ -1,10 +1,10 @@
 """What benchmarks share. `make bench` runs every bench_*.py in this folder; each prints Markdown."""
 
 import os
-import signal
 
-# Profilers are ended with it, and would inherit a shell's way of ignoring it in the background.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+from harness.processes import restore_signals
+
+restore_signals()
 
 ROUNDS = int(os.environ.get("ROUNDS") or 5)
 CPUS = sorted(os.sched_getaffinity(0))

@@ -21,6 +21,13 @@ TIMEOUT = 60 * SLOWNESS
 CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 
 
+def restore_signals():
+    """A shell's `&` and nohup ignore these, and so would every program that the tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def program(name):
     return ROOT / "tests" / "programs" / name
 
