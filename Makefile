@@ -15,7 +15,7 @@ PROJECT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -Iuser -I. -isystem $(BUILD)/generat
 PROJECT_CFLAGS = $(PROJECT_CPPFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 
 PORTABLE_FOLDERS := base image os profile python python/locate format backend backend/poll session top cli
-FOLDERS_linux := image/elf os/posix os/linux native backend/bpf
+FOLDERS_linux := image/elf os/posix os/linux native native/dwarf backend/bpf
 FOLDERS_darwin := os/posix os/darwin unavailable
 FOLDERS_windows := os/windows unavailable
 LIBS_darwin := -lz

@@ -198,7 +198,7 @@ def test_damaged_tables_cost_only_native_frames(python, library, tmp_path):
     assert in_order.total() > 0.9 * profile.total()
 
 
-def test_an_enormous_line_program_is_not_expanded(python, library, tmp_path):
+def test_an_enormous_line_program_still_gives_lines(python, library, tmp_path):
     section, padded = tmp_path / "debug_line", tmp_path / "libchains.so"
     run(tool("objcopy"), f"--dump-section=.debug_line={section}", library, padded)
     add_a_row = b"\x01"
@@ -208,7 +208,7 @@ def test_an_enormous_line_program_is_not_expanded(python, library, tmp_path):
     with start_scene(python, padded, "plain", "chain_outer") as target:
         profile = profile_of(target, "--native")
     check_chain(profile, *ROOT, "plain", *CHAIN)
-    assert {frame.line for frame in profile.frames if frame.name in CHAIN} == {None}
+    assert ("chain_middle", "chains.c", line_with("line of the call")) in profile.frames
 
 
 def test_pprof_carries_the_mapping_and_build_id(python, library, tmp_path):

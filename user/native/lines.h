@@ -1,4 +1,4 @@
-/* Source files and lines from DWARF. */
+/* Source files and lines from DWARF, in bounded time and memory whatever the file holds. */
 #pragma once
 
 #include "native/elf_file.h"

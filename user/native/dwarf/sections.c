@@ -1,0 +1,117 @@
+#include "native/dwarf/sections.h"
+
+#include <unistd.h>
+
+#define MAX_DWARF_SIZE (256U << 20)
+#define MAX_NAMES_SIZE (1U << 20)
+#define MAX_LINK_SIZE 8192
+
+static const char *const section_names[DEBUG_SUPPLEMENT_STR] = {
+    [DEBUG_INFO] = ".debug_info",
+    [DEBUG_ABBREV] = ".debug_abbrev",
+    [DEBUG_LINE] = ".debug_line",
+    [DEBUG_ADDR] = ".debug_addr",
+    [DEBUG_RANGES] = ".debug_ranges",
+    [DEBUG_RNGLISTS] = ".debug_rnglists",
+    [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+    [DEBUG_STR] = ".debug_str",
+    [DEBUG_LINE_STR] = ".debug_line_str",
+};
+
+static struct bytes contents_of(Elf_Scn *section)
+{
+    const Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf ? bytes_of(data->d_buf, data->d_size) : bytes_of_string("");
+}
+
+static struct bytes whole_strings(struct bytes table)
+{
+    const uint8_t *last_end = memrchr(table.data, '\0', table.size);
+    return bytes_of(table.data, last_end ? (size_t)(last_end - table.data) + 1 : 0);
+}
+
+/* In place of elf_strptr, which would load or inflate a table of any size. */
+static struct bytes load_names(const struct elf_file *file)
+{
+    size_t index;
+    GElf_Shdr header;
+    Elf_Scn *section = elf_getshdrstrndx(file->elf, &index) == 0 ? elf_getscn(file->elf, index) : NULL;
+    if (!gelf_getshdr(section, &header) || header.sh_type != SHT_STRTAB || header.sh_size > MAX_NAMES_SIZE ||
+        header.sh_flags & SHF_COMPRESSED)
+        return bytes_of_string("");
+    return whole_strings(contents_of(section));
+}
+
+static Elf_Scn *find_section(const struct elf_file *file, const char *name)
+{
+    struct bytes names = load_names(file);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS && header.sh_name < names.size &&
+            strcmp((const char *)names.data + header.sh_name, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+/* The larger of its sizes in the file and inflated, from the headers alone. 0 for NULL. */
+static uint64_t claimed_size(const struct elf_file *file, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    Elf64_Chdr packed;
+    if (!gelf_getshdr(section, &header))
+        return 0;
+    if (header.sh_flags & SHF_COMPRESSED &&
+        pread(file->fd, &packed, sizeof(packed), (off_t)header.sh_offset) == sizeof(packed))
+        return MAX(header.sh_size, packed.ch_size);
+    return header.sh_size;
+}
+
+/* The limit is checked on libelf's copy of the header too, since the file can change between two reads. */
+static struct bytes load_section(Elf_Scn *section, size_t limit)
+{
+    GElf_Shdr header;
+    GElf_Chdr packed;
+    if (!gelf_getshdr(section, &header) || header.sh_size > limit)
+        return bytes_of_string("");
+    if (header.sh_flags & SHF_COMPRESSED &&
+        (!gelf_getchdr(section, &packed) || packed.ch_size > limit || elf_compress(section, 0, 0) < 0))
+        return bytes_of_string("");
+    return contents_of(section);
+}
+
+bool debug_sections_are_usable(const struct elf_file *file)
+{
+    if (!find_section(file, section_names[DEBUG_LINE]))
+        return false;
+    uint64_t room = MAX_DWARF_SIZE;
+    for (size_t i = 0; i < COUNT_OF(section_names); i++)
+        if (__builtin_sub_overflow(room, claimed_size(file, find_section(file, section_names[i])), &room))
+            return false;
+    return true;
+}
+
+static void add_section(struct debug_sections *sections, size_t which, Elf_Scn *section)
+{
+    struct bytes contents = load_section(section, MAX_DWARF_SIZE - sections->total_size);
+    sections->of[which] = which >= DEBUG_STR ? whole_strings(contents) : contents;
+    sections->total_size += contents.size;
+}
+
+bool debug_sections_load(struct debug_sections *sections, const struct elf_file *file,
+                         const struct elf_file *supplement)
+{
+    *sections = (struct debug_sections){0};
+    if (!debug_sections_are_usable(file))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(section_names); i++)
+        add_section(sections, i, find_section(file, section_names[i]));
+    if (supplement)
+        add_section(sections, DEBUG_SUPPLEMENT_STR, find_section(supplement, section_names[DEBUG_STR]));
+    return true;
+}
+
+struct bytes debug_sections_supplement_link(const struct elf_file *file)
+{
+    return load_section(find_section(file, ".gnu_debugaltlink"), MAX_LINK_SIZE);
+}
