@@ -1,20 +1,10 @@
 #include "native/dwarf/abbreviations.h"
 
-#include <dwarf.h>
-
 #include "native/sorted.h"
 
 static uint64_t key_of(uint64_t table, uint64_t code)
 {
     return MIN(table, UINT32_MAX) << 32 | MIN(code, UINT32_MAX);
-}
-
-bool abbreviations_next_spec(struct cursor *attributes, struct attribute_spec *spec)
-{
-    spec->name = cursor_varint(attributes);
-    spec->form = cursor_varint(attributes);
-    spec->constant = spec->form == DW_FORM_implicit_const ? form_read_signed(attributes) : 0;
-    return spec->name || spec->form;
 }
 
 static bool read_abbreviation(struct cursor *cursor, struct abbreviation *abbreviation)

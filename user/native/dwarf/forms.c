@@ -86,15 +86,15 @@ static uint64_t pass_block(struct cursor *cursor, uint64_t size)
 }
 
 /* The search for its end is paid for even if it finds none. */
-static uint64_t pass_string(struct cursor *cursor, struct budget *budget)
+static const char *read_string(struct cursor *cursor, struct budget *budget)
 {
     size_t remaining = cursor_remaining(cursor);
     struct bytes text = cursor_string(cursor);
     budget_take_steps(budget, cursor->failed ? remaining : text.size);
-    return (uintptr_t)text.data;
+    return (const char *)text.data;
 }
 
-static uint64_t read_variable(struct cursor *cursor, uint64_t form, struct budget *budget)
+static uint64_t read_variable(struct cursor *cursor, uint64_t form)
 {
     switch (form) {
     case DW_FORM_flag_present:
@@ -112,8 +112,6 @@ static uint64_t read_variable(struct cursor *cursor, uint64_t form, struct budge
         return cursor_varint(cursor);
     case DW_FORM_sdata:
         return form_read_signed(cursor);
-    case DW_FORM_string:
-        return pass_string(cursor, budget);
     case DW_FORM_block1:
         return pass_block(cursor, cursor_u8(cursor));
     case DW_FORM_block2:
@@ -136,9 +134,11 @@ struct form_value form_read(const struct form_context *context, struct cursor *c
     cursor->failed |= !budget_take_steps(context->budget, 1);
     if (form == DW_FORM_indirect)
         form = cursor_varint(cursor);
+    if (form == DW_FORM_string)
+        return (struct form_value){.form = form, .text = read_string(cursor, context->budget)};
     size_t size = fixed_size(context, form);
-    uint64_t number = size ? form_read_fixed(cursor, size) : read_variable(cursor, form, context->budget);
-    return (struct form_value){form, number};
+    uint64_t number = size ? form_read_fixed(cursor, size) : read_variable(cursor, form);
+    return (struct form_value){.form = form, .number = number};
 }
 
 uint64_t form_table_item(struct bytes section, uint64_t base, uint64_t index, size_t item_size)
@@ -174,7 +174,7 @@ const char *form_string(const struct form_context *context, struct form_value va
 {
     switch (value.form) {
     case DW_FORM_string:
-        return (const char *)(uintptr_t)value.number;
+        return value.text;
     case DW_FORM_strp:
         return string_at(context, DEBUG_STR, value.number);
     case DW_FORM_line_strp:

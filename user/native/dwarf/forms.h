@@ -17,8 +17,9 @@ struct form_context {
 };
 
 struct form_value {
-    uint64_t form;   /* 0 if there is no value */
-    uint64_t number; /* for a string that is stored in place, its address */
+    uint64_t form; /* 0 if there is no value */
+    uint64_t number;
+    const char *text; /* if it is a string that is stored in place */
 };
 
 /* Little-endian, of 1 to 8 bytes. */
