@@ -9,6 +9,10 @@
 
 #define MAX_TABLE_SIZE (128U << 20)
 #define MAX_ENTRY_SIZE (256U << 10)
+/* An entry is run anew for each address in it, so the large ones draw on an allowance. */
+#define SMALL_ENTRY_SIZE 1024
+#define LARGE_ENTRY_ALLOWANCE (128U << 20)
+#define MAX_EXPRESSION_SIZE 1024
 #define MAX_REGISTER 255
 #define MAX_REMEMBERED_STATES 32
 
@@ -36,10 +40,16 @@ static struct index_pair pair_at(const struct eh_frame *table, size_t position)
     return pair;
 }
 
+static uint64_t function_at(const struct eh_frame *table, size_t position)
+{
+    return table->index_address + (uint64_t)pair_at(table, position).function;
+}
+
+/* By address, and not by offset, which can wrap around: libdw's search must find the entry that ours does. */
 static bool is_sorted(const struct eh_frame *table)
 {
     for (size_t i = 1; i < table->index.size / sizeof(struct index_pair); i++)
-        if (pair_at(table, i).function < pair_at(table, i - 1).function)
+        if (function_at(table, i) < function_at(table, i - 1))
             return false;
     return true;
 }
@@ -108,7 +118,7 @@ static bool copy_table(struct eh_frame *table, const struct elf_file *file, cons
 bool eh_frame_load(struct eh_frame *table, const struct elf_file *file)
 {
     struct index_header header;
-    *table = (struct eh_frame){0};
+    *table = (struct eh_frame){.allowance = LARGE_ENTRY_ALLOWANCE};
     if (!read_index_header(table, file, &header) || !copy_table(table, file, &header) || !is_sorted(table)) {
         eh_frame_free(table);
         return false;
@@ -167,7 +177,8 @@ static bool are_instructions_sound(struct cursor *code)
             return false;
         for (; *operand; operand++) {
             uint64_t number = *operand <= '9' ? (uint64_t)(*operand - '0') : cursor_varint(code);
-            if (*operand == 'r' && number > MAX_REGISTER)
+            if ((*operand == 'r' && number > MAX_REGISTER) ||
+                (*operand == 'b' && number > MAX_EXPRESSION_SIZE))
                 return false;
             if (*operand == 'b' || *operand <= '9')
                 cursor_take(code, number);
@@ -177,16 +188,21 @@ static bool are_instructions_sound(struct cursor *code)
 }
 
 /* What follows an entry's length. */
-static struct cursor open_entry(const struct eh_frame *table, uint64_t offset)
+static struct cursor open_entry(struct eh_frame *table, uint64_t offset)
 {
     struct cursor outer = cursor_at(table->data, offset);
     uint32_t size = cursor_u32(&outer);
-    return cursor_at(cursor_take(&outer, size <= MAX_ENTRY_SIZE ? size : 0), 0);
+    if (size > SMALL_ENTRY_SIZE && size > MIN(table->allowance, MAX_ENTRY_SIZE))
+        size = 0;
+    if (size > SMALL_ENTRY_SIZE)
+        table->allowance -= size;
+    return cursor_at(cursor_take(&outer, size), 0);
 }
 
 static uint64_t take_pointer(struct cursor *cursor, uint8_t encoding)
 {
     uint8_t form = encoding & 7;
+    cursor->failed |= (encoding & 0x70) == DW_EH_PE_aligned; /* libdw would skip bytes that this does not */
     cursor->failed |= form != DW_EH_PE_udata4 && form != DW_EH_PE_udata8 && form != DW_EH_PE_absptr;
     return form == DW_EH_PE_udata4 ? cursor_u32(cursor) : cursor_u64(cursor);
 }
@@ -222,28 +238,26 @@ static bool read_common_entry(struct cursor entry, struct common_entry *common)
     return !data.failed && are_instructions_sound(&entry);
 }
 
-bool eh_frame_find(const struct eh_frame *table, uint64_t address, struct code_range *function)
+bool eh_frame_find(struct eh_frame *table, uint64_t address, struct code_range *function)
 {
     size_t low = 0;
     for (size_t high = table->index.size / sizeof(struct index_pair); low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (table->index_address + (uint64_t)pair_at(table, middle).function <= address)
+        if (function_at(table, middle) <= address)
             low = middle + 1;
         else
             high = middle;
     }
     if (!low)
         return false;
-    struct index_pair pair = pair_at(table, low - 1);
-    uint64_t offset = table->index_address - table->address + (uint64_t)pair.entry;
+    uint64_t offset = table->index_address - table->address + (uint64_t)pair_at(table, low - 1).entry;
     struct cursor entry = open_entry(table, offset);
     uint32_t to_common = cursor_u32(&entry);
     struct common_entry common;
     if (!to_common || !read_common_entry(open_entry(table, offset + sizeof(uint32_t) - to_common), &common))
         return false;
     take_pointer(&entry, common.pointer_encoding);
-    struct code_range found = {table->index_address + (uint64_t)pair.function,
-                               take_pointer(&entry, common.pointer_encoding)};
+    struct code_range found = {function_at(table, low - 1), take_pointer(&entry, common.pointer_encoding)};
     if (common.has_augmentation)
         cursor_take(&entry, cursor_varint(&entry));
     if (address - found.start >= found.size || !are_instructions_sound(&entry))

@@ -13,6 +13,7 @@ struct eh_frame {
     uint64_t address;  /* of the data */
     uint64_t index_address;
     struct bytes index; /* sorted pairs: where a function starts, and where its entry is */
+    size_t allowance;   /* bytes of large entries that may still be read */
 };
 
 struct code_range {
@@ -23,5 +24,6 @@ struct code_range {
 /* False, leaving an empty table, if the file has none that can be used. */
 bool eh_frame_load(struct eh_frame *table, const struct elf_file *file);
 void eh_frame_free(struct eh_frame *table);
-/* The function around a link-time address. False if there is none, or its entry is not sound. */
-bool eh_frame_find(const struct eh_frame *table, uint64_t address, struct code_range *function);
+/* The function around a link-time address. False if there is none, or its entry is not sound, or is
+ * large and past the allowance. */
+bool eh_frame_find(struct eh_frame *table, uint64_t address, struct code_range *function);

@@ -10,8 +10,6 @@
 
 struct rule_table {
     struct eh_frame eh_frame;
-    Elf *elf;
-    Dwarf_CFI *cfi;
 };
 
 /* Runs a DWARF expression on symbols in place of numbers. That covers what compilers, linkers, libc and
@@ -155,14 +153,22 @@ static struct unwind_rule rule_of_frame(Dwarf_Frame *frame, uint64_t address)
     return rule;
 }
 
+/* libdw keeps every entry and expression that it has parsed, at up to 32 times their size, until its handle
+ * is closed. So each look-up has a handle of its own, which is cheap: it only parses the index's header. */
 struct unwind_rule rule_table_find(struct rule_table *table, uint64_t address, struct code_range *function)
 {
+    struct unwind_rule rule = {.kind = RULE_NONE};
+    if (!table || !eh_frame_find(&table->eh_frame, address, function))
+        return rule;
+    Elf *elf = elf_memory((char *)table->eh_frame.image, table->eh_frame.image_size);
+    Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
     Dwarf_Frame *frame;
-    if (!table || !eh_frame_find(&table->eh_frame, address, function) ||
-        dwarf_cfi_addrframe(table->cfi, address, &frame) != 0)
-        return (struct unwind_rule){.kind = RULE_NONE};
-    struct unwind_rule rule = rule_of_frame(frame, address);
-    free(frame);
+    if (cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0) {
+        rule = rule_of_frame(frame, address);
+        free(frame);
+    }
+    dwarf_cfi_end(cfi);
+    elf_end(elf);
     return rule;
 }
 
@@ -170,12 +176,8 @@ struct rule_table *rule_table_create(const struct elf_file *file)
 {
     struct rule_table *table = xcalloc(1, sizeof(*table));
     if (eh_frame_load(&table->eh_frame, file))
-        table->elf = elf_memory((char *)table->eh_frame.image, table->eh_frame.image_size);
-    if (table->elf)
-        table->cfi = dwarf_getcfi_elf(table->elf);
-    if (table->cfi)
         return table;
-    rule_table_destroy(table);
+    free(table);
     return NULL;
 }
 
@@ -183,8 +185,6 @@ void rule_table_destroy(struct rule_table *table)
 {
     if (!table)
         return;
-    dwarf_cfi_end(table->cfi);
-    elf_end(table->elf);
     eh_frame_free(&table->eh_frame);
     free(table);
 }
