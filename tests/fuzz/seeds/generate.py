@@ -78,6 +78,8 @@ def unwind():
     variants = (
         (0x030C01F0, "-gdwarf-5", "-Wl,--build-id"),
         (0x030C02F0, "-gdwarf-4", "-gz"),
+        (0x030C01F0, "-gdwarf-5", "-gdwarf64", "-ffunction-sections"),
+        (0x030C01F0, "-gdwarf-3", "-ffunction-sections"),
         (0x030803F0, "-g0"),
         (0x030A00F0, "-s", "-fno-omit-frame-pointer", "-fno-asynchronous-unwind-tables"),
     )
