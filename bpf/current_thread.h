@@ -42,6 +42,11 @@ static __always_inline bool walk_accepts_frame(struct walk *walk, const uint8_t 
     return true;
 }
 
+static __always_inline bool walk_accepts_epoch(struct walk *walk, uint64_t epoch)
+{
+    return true;
+}
+
 #include "bpf/walk.h"
 
 /* Their product bounds the threads and interpreters that a search goes through. */

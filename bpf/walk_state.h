@@ -11,6 +11,7 @@
  *   walk_code_slot(walk, index)        one of CODE_SLOT_COUNT struct code_slot, or NULL
  *   walk_marks_runs(walk)              whether FRAME_RUN_END records are wanted
  *   walk_accepts_frame(walk, bytes)    sees each frame before it is recorded; false if it is torn
+ *   walk_accepts_epoch(walk, epoch)    whether the frames are sure to be no older than this count of code
  *
  * The kernel allows calls 8 deep with 512 bytes of stack between them, which decides what is inlined. */
 #pragma once

@@ -203,6 +203,7 @@ TEST(a_popped_frame_is_kept_only_under_the_call_that_made_it)
     /* Popped by an exception, and partly overwritten. */
     assert_int_equal(settle(&calls, 8, false, 2), MAIN);
     assert_int_equal(settle(&calls, 8, true, 400), MAIN);
+    assert_int_equal(settle(&calls, 4, true, 400), MAIN);
 }
 
 struct bench {

@@ -161,6 +161,25 @@ TEST(sees_new_code_at_an_old_address)
     }
 }
 
+TEST(code_that_died_during_a_walk_is_not_taken_for_its_successor)
+{
+    struct scene scene;
+    begin(&scene, 12);
+    uint64_t counter = scene.python->runtime.anchors.code_counter = made_code(scene.python, "room");
+    walker_select(scene.walker, &scene.python->runtime, (struct record_header){0}, 1);
+    size_t place = scene.python->used;
+    call(&scene, "dead");
+    made_put(scene.python, counter, 0, 7);
+    assert_string_equal(walk(&scene), "dead ");
+    scene.python->used = place;
+    made_code(scene.python, "next");
+    assert_string_equal(walk(&scene), "next ");
+    size_t reads = scene.python->reads;
+    assert_string_equal(walk(&scene), "next ");
+    assert_true(scene.python->reads < reads);
+    end(&scene);
+}
+
 TEST(checks_an_identity_in_the_way_it_was_made)
 {
     struct scene scene;
@@ -278,6 +297,7 @@ TEST(survives_mutated_memory)
 
 RUN_TESTS(cmocka_unit_test(gives_frames_in_order_and_describes_code_once),
           cmocka_unit_test(knows_who_holds_the_gil), cmocka_unit_test(sees_new_code_at_an_old_address),
+          cmocka_unit_test(code_that_died_during_a_walk_is_not_taken_for_its_successor),
           cmocka_unit_test(checks_an_identity_in_the_way_it_was_made),
           cmocka_unit_test(keeps_what_can_be_read), cmocka_unit_test(reads_a_data_stack_by_the_page),
           cmocka_unit_test(marks_a_subinterpreter), cmocka_unit_test(cuts_a_loop_of_frames),

@@ -8,6 +8,7 @@ struct walker {
     struct walk walk; /* first, so that the walk's address is the walker's */
     struct walker_hooks hooks;
     uint64_t walk_count;
+    uint64_t epochs[1024]; /* those that recent walks met */
     struct code_slot code_slots[CODE_SLOT_COUNT];
 };
 
@@ -46,6 +47,17 @@ static bool walk_accepts_frame(struct walk *walk, const uint8_t *bytes)
 {
     const struct walker_hooks *hooks = &((struct walker *)walk)->hooks;
     return !hooks->accept_frame || hooks->accept_frame(hooks->context, walk->frame, bytes);
+}
+
+/* Frames are copied before the counter, so their code may have died since and been counted. What is learnt
+ * of it must not outlast the walk, or the next object at its address would be taken for it. */
+static bool walk_accepts_epoch(struct walk *walk, uint64_t epoch)
+{
+    struct walker *walker = (struct walker *)walk;
+    uint64_t *slot = &walker->epochs[epoch % COUNT_OF(walker->epochs)];
+    bool was_met = *slot == epoch;
+    *slot = epoch;
+    return was_met;
 }
 
 #include "bpf/walk.h"

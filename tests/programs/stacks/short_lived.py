@@ -10,6 +10,8 @@ import random
 import sys
 
 CHOICES = 5
+# Most live about as long as a stack takes to read from outside, and a few much longer.
+LOOPS = [5000] * 19 + [100000]
 
 
 def define(name, source, filename):
@@ -25,7 +27,7 @@ def make_caller(traits):
 
 def make_work(traits):
     name = "work_%d" % traits[0]
-    source = "def %s():\n%s for _ in range(5000): pass" % (name, "\n" * traits[2])
+    source = "def %s():\n%s for _ in range(%d): pass" % (name, "\n" * traits[2], random.choice(LOOPS))
     return define(name, source, "file_%d.py" % traits[1])
 
 

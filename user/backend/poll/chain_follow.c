@@ -56,25 +56,30 @@ static bool heap_frame_is_live(const struct frame_liveness *liveness, const stru
     return u64_at(frame, liveness->reference_count) != 0 && u64_at(frame, liveness->stack_top) == 0;
 }
 
-/* A frame that another has partly overwritten points outside its code. */
-static bool stack_frame_is_live(const struct chain_checker *checker, const struct frame *frame)
+enum frame_look {
+    FRAME_LOOKS_SPOILT, /* cleared, or partly overwritten by another so that it points outside its code */
+    FRAME_LOOKS_RETURNED,
+    FRAME_LOOKS_LIVE,
+};
+
+static enum frame_look look_at_stack_frame(const struct chain_checker *checker, const struct frame *frame)
 {
     const struct python_layout *layout = checker->layout;
     uint64_t code = code_of(&layout->frame, frame);
     if (!code)
-        return false;
+        return FRAME_LOOKS_SPOILT;
     if (layout->frame.tlbc_index != LAYOUT_ABSENT && int_at(frame, layout->frame.tlbc_index) != 0)
-        return true;
+        return FRAME_LOOKS_LIVE;
 
     uint64_t instruction = u64_at(frame, layout->frame.instruction);
     uint64_t position = instruction + CODE_UNIT_SIZE - (code + layout->code.bytecode);
     if (position / CODE_UNIT_SIZE > snapshot_read_word(checker->snapshot, code + layout->object.size))
-        return false;
+        return FRAME_LOOKS_SPOILT;
     const uint8_t *returns = checker->liveness.return_opcodes;
     uint8_t opcode = 0;
     if (returns[0] && position != 0 && !snapshot_read(checker->snapshot, instruction, &opcode, 1))
-        return false;
-    return opcode == 0 || (opcode != returns[0] && opcode != returns[1]);
+        return FRAME_LOOKS_SPOILT;
+    return opcode && (opcode == returns[0] || opcode == returns[1]) ? FRAME_LOOKS_RETURNED : FRAME_LOOKS_LIVE;
 }
 
 /* Frames on the heap lie apart, so each has to show that it is running. */
@@ -127,8 +132,11 @@ static void visit_stack_frame(const struct chain_checker *checker, struct descen
         chain->first_live = 0;
         chain->top_call = 0;
     }
-    if (!chain->first_live && stack_frame_is_live(checker, frame))
+    enum frame_look look = chain->first_live ? FRAME_LOOKS_LIVE : look_at_stack_frame(checker, frame);
+    if (!chain->first_live && look == FRAME_LOOKS_LIVE)
         chain->first_live = frame->address;
+    if (chain->length == 1 && look == FRAME_LOOKS_SPOILT)
+        descent->top_code = 0;
     chain->is_whole = is_called_by_c && frame->bytes[layout->owner] == FRAME_OWNER_THREAD;
     chain->fingerprint += u64_at(frame, layout->instruction);
     descent->was_called_directly = !is_called_by_c;

@@ -3,15 +3,12 @@
 #include <stdlib.h>
 
 #include "backend/poll/chain.h"
+#include "backend/poll/code_changes.h"
 #include "base/alloc.h"
 #include "native/native.h"
 #include "os/clock.h"
 
 #define MAX_ATTEMPTS 8
-/* After so many, a reading is kept that is only suspected of naming newer code. */
-#define WARY_ATTEMPTS 6
-#define WARY_READINGS 8
-#define REMEMBERED_CODES 1021
 #define SHORTEST_INTERRUPTION_NS (100 * NS_PER_US)
 
 struct stack_reader {
@@ -27,9 +24,9 @@ struct stack_reader {
     struct vector new_codes;       /* uint64_t: the addresses of those described in this attempt */
     struct native_options native;
     struct buffer with_native;
-
-    uint64_t described[REMEMBERED_CODES]; /* the addresses of recent code objects */
-    int wary_readings;                    /* how many more count as following the reuse of one */
+    struct code_changes changes;
+    uint64_t code_salt;
+    struct python_thread *thread; /* the one being read */
 };
 
 static bool read_target(void *context, uint64_t address, void *data, size_t size)
@@ -42,10 +39,7 @@ static bool read_target(void *context, uint64_t address, void *data, size_t size
 static void describe(void *context, const struct code_record *record, size_t size)
 {
     struct stack_reader *reader = context;
-    uint64_t *slot = &reader->described[record->address % REMEMBERED_CODES];
-    if (*slot == record->address)
-        reader->wary_readings = WARY_READINGS;
-    *slot = record->address;
+    code_changes_note(&reader->changes, reader->code_salt, record, size, &reader->thread->wary_until);
     *(uint64_t *)vector_push(&reader->new_codes) = record->address;
     reader->sink.describe(reader->sink.context, record, size);
 }
@@ -66,6 +60,7 @@ struct stack_reader *stack_reader_create(struct code_sink sink, bool wants_excep
     reader->states = VECTOR_OF(struct walker_state);
     reader->frame_addresses = VECTOR_OF(uint64_t);
     reader->new_codes = VECTOR_OF(uint64_t);
+    reader->changes = code_changes_make();
     reader->walker = walker_create((struct walker_hooks){
         .read = read_target, .describe = describe, .accept_frame = note_frame, .context = reader});
     if (wants_exceptions)
@@ -83,6 +78,7 @@ void stack_reader_destroy(struct stack_reader *reader)
     vector_free(&reader->frame_addresses);
     vector_free(&reader->new_codes);
     buffer_free(&reader->with_native);
+    code_changes_free(&reader->changes);
     free(reader);
 }
 
@@ -104,6 +100,7 @@ void stack_reader_select(struct stack_reader *reader, struct process *process,
 {
     reader->process = process;
     reader->runtime = runtime;
+    reader->code_salt = code_salt;
     walker_select(reader->walker, runtime, header, code_salt);
 }
 
@@ -144,13 +141,6 @@ static bool is_flawless(const struct stack_reader *reader, const struct sample_r
     return !walker_left_code_undescribed(reader->walker);
 }
 
-/* Code may have been replaced while its frame was waited for, or before a read of its own. That is only worth
- * another try in a program that is seen to replace code. */
-static bool may_name_newer_code(const struct stack_reader *reader)
-{
-    return reader->wary_readings > 0 && (reader->snapshot.later_reads > 0 || reader->snapshot.was_retaken);
-}
-
 /* If we lose the CPU in the middle of a reading, its parts are of different times, however whole they look.
  */
 static bool was_interrupted(struct python_thread *thread, const struct snapshot *snapshot)
@@ -169,35 +159,55 @@ static void forget_new_codes(struct stack_reader *reader)
         walker_forget_code(reader->walker, addresses[reader->new_codes.count - 1]);
 }
 
-enum walk_result stack_reader_read(struct stack_reader *reader, struct python_thread *thread, bool is_paused,
-                                   struct stack_reading *reading)
+static enum walk_result walk_snapshot(struct stack_reader *reader, struct stack_reading *reading)
 {
-    reader->reads_snapshot = true;
-    reader->wary_readings -= reader->wary_readings > 0;
-    reader->new_codes.count = 0;
+    const struct python_thread *thread = reader->thread;
+    reader->frame_addresses.count = 0;
+    forget_new_codes(reader);
+    enum walk_result result = walker_walk(reader->walker, thread->states.items, thread->states.count,
+                                          &reading->sample, &reading->size);
+    reading->sample->tid = (uint32_t)thread->identity.tid;
+    reading->frame_addresses = reader->frame_addresses.items;
+    reading->frame_address_count = reader->frame_addresses.count;
+    return result;
+}
+
+/* A last attempt is kept with its flaws, which show as [unknown], but never with a name that is in doubt. */
+static enum walk_result read_moving_stack(struct stack_reader *reader, struct stack_reading *reading)
+{
+    struct python_thread *thread = reader->thread;
     enum walk_result result = WALK_TORN;
-    for (int attempt = 0; attempt < (is_paused ? 1 : MAX_ATTEMPTS); attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         snapshot_take(&reader->snapshot, reader->process, &thread->plan);
-        if (!is_paused && !settle_states(reader, thread)) {
+        if (!settle_states(reader, thread)) {
             result = WALK_TORN;
             continue;
         }
-        reader->frame_addresses.count = 0;
-        forget_new_codes(reader);
-
-        result = walker_walk(reader->walker, thread->states.items, thread->states.count, &reading->sample,
-                             &reading->size);
-        reading->sample->tid = (uint32_t)thread->identity.tid;
-        reading->frame_addresses = reader->frame_addresses.items;
-        reading->frame_address_count = reader->frame_addresses.count;
-        bool is_suspect = was_interrupted(thread, &reader->snapshot) ||
-                          (attempt < WARY_ATTEMPTS && may_name_newer_code(reader));
-        if (result == WALK_NO_FRAMES ||
-            (result == WALK_DONE && is_flawless(reader, reading->sample) && !is_suspect))
-            break;
+        result = walk_snapshot(reader, reading);
+        bool is_mixed = was_interrupted(thread, &reader->snapshot);
+        if (result == WALK_NO_FRAMES)
+            return result;
+        if (result != WALK_DONE)
+            continue;
+        if (!code_changes_confirm(&reader->changes, reader->code_salt, reading->sample, thread->wary_until))
+            result = WALK_TORN;
+        else if (!is_mixed && is_flawless(reader, reading->sample))
+            return result;
     }
-    if (may_name_newer_code(reader))
-        forget_new_codes(reader);
+    forget_new_codes(reader);
+    return result;
+}
+
+enum walk_result stack_reader_read(struct stack_reader *reader, struct python_thread *thread, bool is_paused,
+                                   struct stack_reading *reading)
+{
+    reader->thread = thread;
+    reader->reads_snapshot = true;
+    reader->new_codes.count = 0;
+    code_changes_begin_reading(&reader->changes, &thread->wary_until);
+    if (is_paused)
+        snapshot_take(&reader->snapshot, reader->process, &thread->plan);
+    enum walk_result result = is_paused ? walk_snapshot(reader, reading) : read_moving_stack(reader, reading);
     if (result == WALK_DONE && (reader->native.user || reader->native.kernel)) {
         native_capture(&reader->native, reader->process, reading->sample, reading->size,
                        &reader->with_native);

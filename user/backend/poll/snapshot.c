@@ -132,7 +132,6 @@ void snapshot_take(struct snapshot *snapshot, struct process *process, struct re
     add_spans(snapshot, false);
     fetch_spans(snapshot);
     snapshot->has_stable_pages = true;
-    snapshot->was_retaken = false;
     snapshot->later_reads = 0;
 }
 
@@ -145,7 +144,6 @@ void snapshot_retake_frames(struct snapshot *snapshot)
     add_spans(snapshot, true);
     fetch_spans(snapshot);
     snapshot->has_stable_pages = false;
-    snapshot->was_retaken = true;
     snapshot->later_reads = 0;
 }
 

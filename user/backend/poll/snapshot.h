@@ -22,7 +22,6 @@ struct snapshot {
     struct vector spans;
     size_t last_index; /* in the plan */
     bool has_stable_pages;
-    bool was_retaken;
 
     /* Set by the caller while it reads what the thread keeps changing: its state and its frames. */
     bool is_reading_frames;
