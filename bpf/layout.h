@@ -70,14 +70,16 @@ struct frame_layout {
     uint32_t read_size; /* covers every member below */
     uint32_t previous;
     uint32_t code;
-    uint32_t code_tag_mask; /* low bits of `code` that are no part of the address */
-    uint32_t lasti;         /* an int; up to 3.10 */
-    uint32_t lasti_shift;   /* 1 where it counts 2-byte units, else 0 */
-    uint32_t instruction;   /* `prev_instr` or `instr_ptr`; from 3.11 */
-    uint32_t owner;         /* one byte, an enum frame_owner; from 3.11 */
-    uint32_t is_entry;      /* one byte; 3.11 only */
-    uint32_t tlbc_index;    /* an int; free-threaded builds from 3.14 */
-    uint32_t root_is_entry; /* 1 where every whole chain ends in an entry frame: from 3.12 */
+    uint32_t code_tag_mask;    /* low bits of `code` that are no part of the address */
+    uint32_t lasti;            /* an int; up to 3.10 */
+    uint32_t lasti_shift;      /* 1 where it counts 2-byte units, else 0 */
+    uint32_t instruction;      /* `prev_instr` or `instr_ptr`; from 3.11 */
+    uint32_t owner;            /* one byte, an enum frame_owner; from 3.11 */
+    uint32_t is_entry;         /* one byte; 3.11 only */
+    uint32_t function;         /* 3.11 only, where it stands in for a version of the code */
+    uint32_t function_version; /* 32 bits, in that function; 0 until a call to it is specialised */
+    uint32_t tlbc_index;       /* an int; free-threaded builds from 3.14 */
+    uint32_t root_is_entry;    /* 1 where every whole chain ends in an entry frame: from 3.12 */
 };
 
 enum linetable_format {

@@ -15,11 +15,12 @@
 enum record_kind {
     RECORD_SAMPLE = 1,
     RECORD_CODE,
-    RECORD_FORK,     /* a process_record */
-    RECORD_EXEC,     /* a process_record */
-    RECORD_EXIT,     /* a process_record */
-    RECORD_UNKNOWN,  /* a process_record: one with no known runtime is running, and worth another look */
-    RECORD_WAIT_END, /* stays inside the BPF backend: see bpf/thread_clock.h */
+    RECORD_FORK,      /* a process_record */
+    RECORD_EXEC,      /* a process_record */
+    RECORD_EXIT,      /* a process_record */
+    RECORD_UNKNOWN,   /* a process_record: one with no known runtime is running, and worth another look */
+    RECORD_WAIT_END,  /* stays inside the BPF backend: see bpf/thread_clock.h */
+    RECORD_STACK_TOP, /* so does this: see bpf/stack_top.h */
 };
 
 struct record_header {

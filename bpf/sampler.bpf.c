@@ -48,7 +48,7 @@ int on_timer(void *context)
     }
     count_failed_walk(result, ticks);
     walk->sample.ticks = ticks;
-    if (is_wanted(walk, add_native(context, ref, walk, result)) && !send_sample(walk))
+    if (is_wanted(walk, add_native(context, ref, walk, result)) && !send_sample(ref, walk))
         count_loss(LOSS_BUFFER_FULL, ticks);
     return 0;
 }

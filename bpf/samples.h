@@ -3,6 +3,7 @@
 
 #include "bpf/current_thread.h"
 #include "bpf/native.h"
+#include "bpf/shared_root.h"
 
 static __always_inline void count_failed_walk(enum walk_result result, uint64_t ticks)
 {
@@ -13,9 +14,4 @@ static __always_inline void count_failed_walk(enum walk_result result, uint64_t 
 static __always_inline bool is_wanted(const struct walk *walk, enum walk_result result)
 {
     return result == WALK_DONE && (!settings.wanted_flags || walk->sample.flags & settings.wanted_flags);
-}
-
-static __always_inline bool send_sample(struct walk *walk)
-{
-    return send_record(&walk->sample, sample_size(walk), false);
 }

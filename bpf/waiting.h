@@ -192,7 +192,7 @@ static __always_inline enum thread_place walk_leaving_thread(void *context, stru
         return result == WALK_UNREADABLE || result == WALK_TORN ? PLACE_UNWALKED : PLACE_NO_FRAMES;
     walk->sample.time_ns = clock->since_ns;
     walk->sample.ticks = 0;
-    return send_sample(walk) ? PLACE_WALKED : PLACE_UNWALKED;
+    return send_sample(ref, walk) ? PLACE_WALKED : PLACE_UNWALKED;
 }
 
 static __always_inline bool is_still_runnable(struct task_struct *task)

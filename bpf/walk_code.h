@@ -147,46 +147,68 @@ WALK_INLINE bool describe_code(walk_ref ref, struct walk *walk, uint64_t code, u
     return walk_emit(walk, record, sizeof(*record) + at_most(used, sizeof(walk->code_parts)));
 }
 
-/* Code objects are at least 128 bytes apart, so those made together never share a slot. */
-WALK_INLINE struct code_slot *slot_of_code(struct walk *walk, uint64_t code)
+/* Code objects and functions are at least 128 bytes apart, so those made together never share a slot. */
+WALK_INLINE struct code_slot *slot_of_object(struct walk *walk, uint64_t object)
 {
-    return walk_code_slot(walk, ((code >> 7) + walk->target.code_salt) & (CODE_SLOT_COUNT - 1));
+    return walk_code_slot(walk, ((object >> 7) + walk->target.code_salt) & (CODE_SLOT_COUNT - 1));
 }
 
-WALK_INLINE uint64_t checked_tag(const struct walk *walk, uint64_t code)
+WALK_INLINE uint64_t checked_tag(uint64_t code, uint64_t epoch)
 {
-    return (code ^ walk->code_epoch) * 0x9e3779b97f4a7c15 >> 32;
+    return (code ^ epoch) * 0x9e3779b97f4a7c15 >> 32;
+}
+
+/* 0 unless this slot holds a check of this code, made in this epoch. */
+WALK_INLINE uint32_t recall_check(const volatile struct code_slot *slot, uint64_t code, uint64_t epoch)
+{
+    uint64_t checked = slot ? slot->checked : 0;
+    return checked >> 32 == checked_tag(code, epoch) ? (uint32_t)checked : 0;
+}
+
+WALK_INLINE void keep_check(struct code_slot *slot, uint64_t code, uint64_t epoch, uint32_t identity)
+{
+    if (slot)
+        slot->checked = checked_tag(code, epoch) << 32 | identity;
+}
+
+WALK_INLINE uint64_t described_tag(const struct walk *walk, uint64_t code, uint32_t identity)
+{
+    return mix(mix(walk->target.code_salt, code), identity);
+}
+
+/* 3.11 numbers the functions whose calls it has specialised, and again if they are given other code. Such a
+ * function keeps its code alive, so a check holds as long as the number does. 0 if there is none. */
+WALK_INLINE uint64_t function_epoch(struct walk *walk, uint64_t function)
+{
+    uint32_t version = function ? read_u32(walk, function + walk->target.layout.frame.function_version) : 0;
+    return version ? mix(walk->target.code_salt, version) : 0;
 }
 
 /* The slow way to an identity. Where a description cannot be sent, userspace reads the object itself. */
-WALK_FUNCTION uint64_t check_code(walk_ref ref, uint64_t code)
+WALK_FUNCTION uint64_t check_code(walk_ref ref, uint64_t code, uint64_t function)
 {
     struct walk *walk = walk_of(ref);
-    if (!walk)
+    struct code_slot *slot = walk ? slot_of_object(walk, code) : NULL;
+    if (!walk || !slot)
         return 0;
-    uint32_t identity = identify_code(ref, walk, code);
-    struct code_slot *slot = slot_of_code(walk, code);
-    if (!identity || !slot)
-        return identity;
-    uint64_t described = mix(mix(walk->target.code_salt, code), identity);
-    if (slot->described != described) {
-        if (walk->failed_descriptions >= MOST_FAILED_DESCRIPTIONS ||
-            !describe_code(ref, walk, code, identity)) {
+    uint64_t epoch = function_epoch(walk, function);
+    uint32_t identity = epoch ? recall_check(slot_of_object(walk, function), code, epoch) : 0;
+    if (!identity || slot->described != described_tag(walk, code, identity)) {
+        identity = identify_code(ref, walk, code);
+        if (!identity)
+            return 0;
+        if (epoch)
+            keep_check(slot_of_object(walk, function), code, epoch, identity);
+        uint64_t described = described_tag(walk, code, identity);
+        if (slot->described != described && (walk->failed_descriptions >= MOST_FAILED_DESCRIPTIONS ||
+                                             !describe_code(ref, walk, code, identity))) {
             walk->failed_descriptions++;
             return identity;
         }
         slot->described = described;
     }
-    slot->checked = checked_tag(walk, code) << 32 | identity;
+    keep_check(slot, code, walk->code_epoch, identity);
     return identity;
-}
-
-/* Reads nothing of the target if no code object has come or gone since this one was last checked. */
-WALK_INLINE uint32_t code_identity(walk_ref ref, struct walk *walk, uint64_t code)
-{
-    const volatile struct code_slot *slot = slot_of_code(walk, code);
-    uint64_t checked = slot ? slot->checked : 0;
-    return checked >> 32 == checked_tag(walk, code) ? (uint32_t)checked : (uint32_t)check_code(ref, code);
 }
 
 /* Without a counter to go by, a check holds for this sample alone. */

@@ -59,6 +59,16 @@ WALK_INLINE uint32_t instruction_offset(walk_ref ref, struct walk *walk, const u
     return offset > FRAME_NOT_STARTED ? FRAME_NOT_STARTED : offset;
 }
 
+/* Reads nothing of the target if no code object has come or gone since this one was last checked. */
+WALK_INLINE uint32_t code_identity(walk_ref ref, struct walk *walk, const uint8_t *bytes, uint64_t code)
+{
+    uint32_t identity = recall_check(slot_of_object(walk, code), code, walk->code_epoch);
+    if (identity)
+        return identity;
+    uint32_t function = walk->target.layout.frame.function;
+    return check_code(ref, code, is_present(function) ? FRAME_U64(bytes, function) : 0);
+}
+
 WALK_INLINE bool end_chain(struct walk *walk, uint32_t segment_flag)
 {
     walk->segment_flags |= segment_flag;
@@ -117,7 +127,7 @@ WALK_INLINE bool visit_frame(walk_ref ref, struct walk *walk)
     record->address = code;
     record->value =
         (owner & FRAME_OWNER_GENERATOR) << FRAME_KIND_SHIFT | instruction_offset(ref, walk, bytes, code);
-    record->identity = code_identity(ref, walk, code);
+    record->identity = code_identity(ref, walk, bytes, code);
     if (walk_marks_runs(walk) && is_present(layout->is_entry) && FRAME_U8(bytes, layout->is_entry))
         end_run(ref, 0);
     return true;

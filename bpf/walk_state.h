@@ -25,8 +25,9 @@
 #define WALK_OBJECT_HEAD 256
 #define CODE_SLOT_COUNT (1 << 17)
 
-/* What is known of the code object at an address. Each word proves itself by a hash of what it stands for,
- * so slots can be shared between CPUs and processes with no lock, and a collision only costs a second look.
+/* What is known of the code object, or the function, at an address. Each word proves itself by a hash of what
+ * it stands for, so slots can be shared between CPUs and processes with no lock, and a collision only costs a
+ * second look.
  */
 struct code_slot {
     uint64_t described; /* a RECORD_CODE was sent for this identity */

@@ -101,6 +101,8 @@ void measure_frame(void)
 #endif
 #if SINCE(11) && !SINCE(12)
     OFFSET(walk.frame.is_entry, _PyInterpreterFrame, is_entry);
+    OFFSET(walk.frame.function, _PyInterpreterFrame, f_func);
+    OFFSET(walk.frame.function_version, PyFunctionObject, func_version);
 #endif
 #if SINCE(14) && defined(Py_GIL_DISABLED)
     OFFSET(walk.frame.tlbc_index, _PyInterpreterFrame, tlbc_index);

@@ -135,9 +135,9 @@ static void set_read_sizes(struct full_layout *full)
                                {thread->exc_info, 8}, {thread->exc_value, 8});
 
     struct frame_layout *frame = &full->walk.frame;
-    frame->read_size =
-        EXTENT(LAYOUT_MAX_FRAME_READ, {frame->previous, 8}, {frame->code, 8}, {frame->lasti, 4},
-               {frame->instruction, 8}, {frame->owner, 1}, {frame->is_entry, 1}, {frame->tlbc_index, 4});
+    frame->read_size = EXTENT(LAYOUT_MAX_FRAME_READ, {frame->previous, 8}, {frame->code, 8},
+                              {frame->lasti, 4}, {frame->instruction, 8}, {frame->owner, 1},
+                              {frame->is_entry, 1}, {frame->function, 8}, {frame->tlbc_index, 4});
 
     struct code_layout *code = &full->walk.code;
     code->read_size =

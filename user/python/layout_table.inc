@@ -89,6 +89,8 @@ MEASURED(walk.exc_info.previous,                      NA,     NA,    24,     24,
 MEASURED(walk.exc_info.value,                         NA,     NA,     8,      8,      8,      8,       8,       0,       0,       0,      0,      0,        0,       0,       0)
 MEASURED(walk.frame.code,                           H+32,   H+32,  H+32,   H+32,   H+32,   H+32,    H+32,      32,       0,       0,      0,      0,        0,       0,       0)
 MEASURED(walk.frame.code_tag_mask,                     0,      0,     0,      0,      0,      0,       0,       0,       0,       0,      3,      3,        0,       1,       3)
+MEASURED(walk.frame.function,                         NA,     NA,    NA,     NA,     NA,     NA,      NA,       0,      NA,      NA,     NA,     NA,       NA,      NA,      NA)
+MEASURED(walk.frame.function_version,                 NA,     NA,    NA,     NA,     NA,     NA,      NA,   H+128,      NA,      NA,     NA,     NA,       NA,      NA,      NA)
 MEASURED(walk.frame.instruction,                      NA,     NA,    NA,     NA,     NA,     NA,      NA,      56,      56,      56,     56,     56,       56,      56,      56)
 MEASURED(walk.frame.is_entry,                         NA,     NA,    NA,     NA,     NA,     NA,      NA,      68,      NA,      NA,     NA,     NA,       NA,      NA,      NA)
 MEASURED(walk.frame.lasti,                         H+120,  H+120, H+104,  H+104,  H+104,  H+104,    H+96,      NA,      NA,      NA,     NA,     NA,       NA,      NA,      NA)

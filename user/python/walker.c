@@ -151,7 +151,7 @@ bool walker_left_code_undescribed(const struct walker *walker)
 
 void walker_forget_code(struct walker *walker, uint64_t address)
 {
-    *slot_of_code(&walker->walk, address) = (struct code_slot){0};
+    *slot_of_object(&walker->walk, address) = (struct code_slot){0};
 }
 
 bool walker_describe_code(struct walker *walker, uint64_t address, uint32_t sampled_identity)

@@ -72,6 +72,7 @@ static void configure(struct sampler_bpf *programs, const struct sampler_options
     };
     bpf_map__set_max_entries(programs->maps.records, ring_bytes);
     bpf_map__set_max_entries(programs->maps.walks, (uint32_t)cpu_count);
+    bpf_map__set_max_entries(programs->maps.sent_roots, (uint32_t)cpu_count);
     bpf_program__set_autoload(programs->progs.on_fork, options->follow_children || options->follow_all);
     bpf_program__set_autoload(programs->progs.on_cgroup_move, options->cgroup != NULL);
     configure_waiting(programs, options->mode);

@@ -6,6 +6,7 @@
 
 #include "backend/bpf/diagnosis.h"
 #include "backend/bpf/programs.h"
+#include "backend/bpf/stack_tops.h"
 #include "backend/bpf/timers.h"
 #include "backend/bpf/waiting.h"
 #include "base/alloc.h"
@@ -22,6 +23,7 @@ struct bpf_sampler {
     const struct log *log;
     struct sampler_bpf *programs;
     struct ring_buffer *ring;
+    struct stack_tops tops;
     struct timers *timers;
     struct waiting *waiting; /* NULL unless the mode counts time off the CPU */
     uint64_t next_count_ns;
@@ -70,6 +72,11 @@ static int on_record(void *context, void *data, size_t size)
 {
     struct bpf_sampler *self = context;
     const struct record_header *record = data;
+    if (record->kind == RECORD_STACK_TOP) {
+        struct bytes sample = stack_tops_complete(&self->tops, bytes_of(data, size));
+        record = (const void *)sample.data;
+        size = sample.size;
+    }
     if (record->kind == RECORD_EXEC)
         undo_stale_update(self, data);
     if (record->kind != RECORD_SAMPLE && record->kind != RECORD_CODE && record->kind != RECORD_WAIT_END)
@@ -223,6 +230,7 @@ static void destroy(struct sampler *sampler)
     timers_stop(self->timers);
     waiting_destroy(self->waiting);
     ring_buffer__free(self->ring);
+    stack_tops_free(&self->tops);
     sampler_bpf__destroy(self->programs);
     intern_free(&self->layouts);
     free(self);
