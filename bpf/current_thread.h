@@ -36,12 +36,11 @@ static __always_inline bool walk_marks_runs(struct walk *walk)
     return settings.native;
 }
 
-/* The thread is interrupted, so its frames hold still. */
-static __always_inline bool walk_accepts_frame(struct walk *walk, const uint8_t *bytes)
+static __always_inline void walk_sees_frame(struct walk *walk, uint64_t address, const uint8_t *bytes)
 {
-    return true;
 }
 
+/* The thread is interrupted, so its frames hold still. */
 static __always_inline bool walk_accepts_epoch(struct walk *walk, uint64_t epoch)
 {
     return true;

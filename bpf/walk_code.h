@@ -221,8 +221,8 @@ WALK_INLINE void begin_code_epoch(struct walk *walk, uint64_t interpreter)
     bool is_counted = address && walk_read(walk, &walk->word, sizeof(uint32_t), address) &&
                       (walk->word || (is_member && !layout->code_counter_saturates));
     uint64_t epoch = mix(mix(walk->target.code_salt + walk->interpreter_id, interpreter), walk->word);
-    walk->code_epoch =
-        is_counted && walk_accepts_epoch(walk, epoch) ? epoch : mix(epoch, walk->sample.time_ns);
+    walk->is_code_counted = is_counted && walk_accepts_epoch(walk, epoch);
+    walk->code_epoch = walk->is_code_counted ? epoch : mix(epoch, walk->sample.time_ns);
     walk->last_filename = 0;
     walk->last_filename_digest = 0;
 }

@@ -11,6 +11,8 @@
  * the verifier goes through every iteration of a loop, but through a function only once. */
 #define FRAMES_PER_RUN 32
 #define RUNS_PER_SAMPLE 640
+/* What visit_plain_frames adds to each of those, until the sample is full. */
+#define MOST_PLAIN_FRAMES 48
 
 /* An empty data stack's top: past the header of its page-aligned first chunk, and one spare slot. */
 #define EMPTY_DATA_STACK_TOP 32
@@ -97,8 +99,9 @@ WALK_INLINE bool visit_frame(walk_ref ref, struct walk *walk)
     if (!frame)
         return end_chain(walk, 0);
     const uint8_t *bytes = frame % 8 ? NULL : fetch_frame(walk, frame);
-    if (!bytes || !walk_accepts_frame(walk, bytes))
+    if (!bytes)
         return end_chain(walk, SEGMENT_BROKEN);
+    walk_sees_frame(walk, frame, bytes);
     walk->frame = FRAME_U64(bytes, layout->previous);
 
     uint32_t owner = FRAME_OWNER_THREAD;
@@ -136,15 +139,61 @@ WALK_INLINE bool visit_frame(walk_ref ref, struct walk *walk)
 _Static_assert((int)FRAME_GENERATOR_CODE == (int)FRAME_OWNER_GENERATOR && FRAME_CODE == 0,
                "visit_frame takes a frame's kind from its owner");
 
+WALK_INLINE bool may_have_plain_frames(const struct walk *walk)
+{
+    return walk->is_code_counted && !is_present(walk->target.layout.frame.tlbc_index) &&
+           walk->frame - walk->window_start < walk->window_frames_end;
+}
+
+/* From 3.12 most frames are plain: the thread's own, in the window, and of code that is checked already. This
+ * records those as visit_frame would, in half the instructions, and stops before any other. */
+WALK_FUNCTION int visit_plain_frames(walk_ref ref)
+{
+    struct walk *walk = walk_of(ref);
+    uint64_t first = walk ? opaque(walk->sample.frame_count) : SAMPLE_MAX_FRAMES;
+    if (!walk || first >= SAMPLE_MAX_FRAMES - MOST_PLAIN_FRAMES)
+        return 0;
+    const struct frame_layout *layout = &walk->target.layout.frame;
+    const uint8_t *owners = &FRAME_U8(walk->window, layout->owner);
+    const uint8_t *codes = (const uint8_t *)&FRAME_U64(walk->window, layout->code);
+    const uint8_t *instructions = (const uint8_t *)&FRAME_U64(walk->window, layout->instruction);
+    const uint8_t *callers = (const uint8_t *)&FRAME_U64(walk->window, layout->previous);
+    uint64_t frame = walk->frame, count = 0;
+    for (struct frame_record *record = &walk->frames[first]; count < MOST_PLAIN_FRAMES; count++, record++) {
+        uint64_t at = frame & (WALK_PAGE_SIZE - 8);
+        if (frame - at != walk->window_start || at >= walk->window_frames_end ||
+            owners[at] != FRAME_OWNER_THREAD)
+            break;
+        uint64_t code = *(const any_u64 *)(codes + at) & ~(uint64_t)layout->code_tag_mask;
+        uint64_t offset = *(const any_u64 *)(instructions + at) - code - walk->target.layout.code.bytecode;
+        uint32_t identity = recall_check(slot_of_object(walk, code), code, walk->code_epoch);
+        if (!identity || offset > FRAME_NOT_STARTED)
+            break;
+        *record = (struct frame_record){code, identity, offset};
+        walk_sees_frame(walk, frame, walk->window + at);
+        walk->stack_frame = frame;
+        frame = *(const any_u64 *)(callers + at);
+    }
+    walk->frame = frame;
+    if (count)
+        walk->last_owner = FRAME_OWNER_THREAD;
+    walk->sample.frame_count += count;
+    walk->python_frame_count += count;
+    return 0;
+}
+
 WALK_FUNCTION int visit_run_of_frames(walk_ref ref)
 {
     struct walk *walk = walk_of(ref);
     if (!walk || walk->runs_used >= RUNS_PER_SAMPLE)
         return false;
     walk->runs_used++;
-    for (int i = 0; i < FRAMES_PER_RUN; i++)
+    for (int i = 0; i < FRAMES_PER_RUN; i++) {
         if (!visit_frame(ref, walk))
             return false;
+        if (may_have_plain_frames(walk))
+            visit_plain_frames(ref);
+    }
     return true;
 }
 

@@ -10,7 +10,7 @@
  *   walk_emit(walk, record, size)      sends a record; false if there was no room
  *   walk_code_slot(walk, index)        one of CODE_SLOT_COUNT struct code_slot, or NULL
  *   walk_marks_runs(walk)              whether FRAME_RUN_END records are wanted
- *   walk_accepts_frame(walk, bytes)    sees each frame before it is recorded; false if it is torn
+ *   walk_sees_frame(walk, at, bytes)   is told of each frame before it is recorded
  *   walk_accepts_epoch(walk, epoch)    whether the frames are sure to be no older than this count of code
  *
  * The kernel allows calls 8 deep with 512 bytes of stack between them, which decides what is inlined. */
@@ -58,10 +58,11 @@ struct walk {
     /* The thread state being walked. */
     uint32_t is_chain_over;
     uint64_t state;
-    uint64_t frame;       /* the next to visit */
-    uint64_t stack_frame; /* the last one seen in the thread's data stack */
-    uint64_t entry;       /* an address on the C stack within this state's calls */
-    uint64_t code_epoch;  /* changes whenever a code object's address may have been reused */
+    uint64_t frame;           /* the next to visit */
+    uint64_t stack_frame;     /* the last one seen in the thread's data stack */
+    uint64_t entry;           /* an address on the C stack within this state's calls */
+    uint64_t code_epoch;      /* changes whenever a code object's address may have been reused */
+    uint32_t is_code_counted; /* so that the epoch outlasts this sample */
     uint32_t last_owner;
     uint32_t segment_flags;
     uint32_t interpreter_id;

@@ -78,6 +78,14 @@ static uint64_t call(struct scene *scene, const char *name)
     return made_call(scene->python, scene->state, made_code(scene->python, name));
 }
 
+/* Gives a 3.12 a counter of code objects, which stands still. */
+static void count_code(struct scene *scene)
+{
+    uint64_t counter = scene->python->runtime.anchors.code_counter = made_code(scene->python, "room");
+    made_put(scene->python, counter, 0, 7);
+    walker_select(scene->walker, &scene->python->runtime, (struct record_header){0}, 1);
+}
+
 static void add_segment(struct scene *scene, const struct stack_segment *segment)
 {
     if (segment->interpreter)
@@ -165,11 +173,9 @@ TEST(code_that_died_during_a_walk_is_not_taken_for_its_successor)
 {
     struct scene scene;
     begin(&scene, 12);
-    uint64_t counter = scene.python->runtime.anchors.code_counter = made_code(scene.python, "room");
-    walker_select(scene.walker, &scene.python->runtime, (struct record_header){0}, 1);
+    count_code(&scene);
     size_t place = scene.python->used;
     call(&scene, "dead");
-    made_put(scene.python, counter, 0, 7);
     assert_string_equal(walk(&scene), "dead ");
     scene.python->used = place;
     made_code(scene.python, "next");
@@ -218,6 +224,58 @@ TEST(reads_a_data_stack_by_the_page)
         made_call(scene.python, scene.state, code);
     assert_int_equal(strlen(walk(&scene)), 1000 * strlen("f "));
     assert_in_range(scene.python->reads, 1, 50);
+    end(&scene);
+}
+
+/* The first walk of an epoch takes every frame the slow way, and the third takes most as plain. */
+TEST(plain_frames_are_recorded_as_any_other)
+{
+    for (uint64_t round = 0; round < 200; round++) {
+        uint64_t seed = round;
+        struct scene scene;
+        begin(&scene, 12);
+        count_code(&scene);
+        uint64_t codes[] = {0, made_code(scene.python, "f"), made_code(scene.python, "g")};
+        for (uint32_t left = 1 + random_below(&seed, 300); left > 0; left--) {
+            uint64_t code = codes[random_below(&seed, 20) ? 1 + random_below(&seed, 2) : 0];
+            uint64_t frame = made_call(scene.python, scene.state, code);
+            if (random_below(&seed, 50) == 0)
+                made_put(scene.python, frame, 8 * random_below(&seed, 9),
+                         (uint64_t)random_below(&seed, 2) << 48);
+        }
+        walk(&scene);
+        struct buffer slow = {0};
+        buffer_add(&slow, scene.sample + 1, scene.sample->frame_count * sizeof(struct frame_record));
+        walk(&scene);
+        walk(&scene);
+        assert_int_equal(scene.sample->frame_count * sizeof(struct frame_record), slow.size);
+        assert_memory_equal(scene.sample + 1, slow.data, slow.size);
+        buffer_free(&slow);
+        end(&scene);
+    }
+}
+
+TEST(a_numbered_function_vouches_for_its_code)
+{
+    struct scene scene;
+    begin(&scene, 11);
+    uint64_t function = made_code(scene.python, "room");
+    size_t place = scene.python->used;
+    made_put(scene.python, call(&scene, "first"), scene.layout->frame.function, function);
+    made_put_u32(scene.python, function, scene.layout->frame.function_version, 1);
+    assert_string_equal(walk(&scene), "first ");
+    assert_string_equal(walk(&scene), "first ");
+    size_t reads = scene.python->reads;
+    const char *names[] = {"other ", "third ", "final "};
+    const uint32_t versions[] = {2, 0, 0};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        scene.python->used = place;
+        made_code(scene.python, names[i]);
+        made_put_u32(scene.python, function, scene.layout->frame.function_version, versions[i]);
+        assert_true(text_starts_with(walk(&scene), names[i]));
+    }
+    walk(&scene);
+    assert_true(scene.python->reads > reads);
     end(&scene);
 }
 
@@ -300,5 +358,7 @@ RUN_TESTS(cmocka_unit_test(gives_frames_in_order_and_describes_code_once),
           cmocka_unit_test(code_that_died_during_a_walk_is_not_taken_for_its_successor),
           cmocka_unit_test(checks_an_identity_in_the_way_it_was_made),
           cmocka_unit_test(keeps_what_can_be_read), cmocka_unit_test(reads_a_data_stack_by_the_page),
+          cmocka_unit_test(plain_frames_are_recorded_as_any_other),
+          cmocka_unit_test(a_numbered_function_vouches_for_its_code),
           cmocka_unit_test(marks_a_subinterpreter), cmocka_unit_test(cuts_a_loop_of_frames),
           cmocka_unit_test(loops_within_loops_do_not_multiply), cmocka_unit_test(survives_mutated_memory))

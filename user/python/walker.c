@@ -43,10 +43,11 @@ static bool walk_marks_runs(struct walk *walk)
     return walk->wanted_flags & SAMPLE_HAS_NATIVE;
 }
 
-static bool walk_accepts_frame(struct walk *walk, const uint8_t *bytes)
+static void walk_sees_frame(struct walk *walk, uint64_t address, const uint8_t *bytes)
 {
     const struct walker_hooks *hooks = &((struct walker *)walk)->hooks;
-    return !hooks->accept_frame || hooks->accept_frame(hooks->context, walk->frame, bytes);
+    if (hooks->see_frame)
+        hooks->see_frame(hooks->context, address, bytes);
 }
 
 /* Frames are copied before the counter, so their code may have died since and been counted. What is learnt

@@ -12,9 +12,8 @@ struct walker_hooks {
     bool (*read)(void *context, uint64_t address, void *data, size_t size);
     /* Gets a RECORD_CODE for each code object that is new to this walker. */
     void (*describe)(void *context, const struct code_record *record, size_t size);
-    /* May be NULL. Sees each frame, entry frames too, leaf first; `bytes` holds the layout's `read_size`.
-     * False ends the chain as broken. */
-    bool (*accept_frame)(void *context, uint64_t address, const uint8_t *bytes);
+    /* May be NULL. Sees each frame, entry frames too, leaf first; `bytes` holds the layout's `read_size`. */
+    void (*see_frame)(void *context, uint64_t address, const uint8_t *bytes);
     void *context;
 };
 

@@ -44,13 +44,12 @@ static void describe(void *context, const struct code_record *record, size_t siz
     reader->sink.describe(reader->sink.context, record, size);
 }
 
-static bool note_frame(void *context, uint64_t address, const uint8_t *bytes)
+static void note_frame(void *context, uint64_t address, const uint8_t *bytes)
 {
     struct stack_reader *reader = context;
     uint32_t owner = reader->runtime->layout.frame.owner;
     if (owner == LAYOUT_ABSENT || bytes[owner] < FRAME_OWNER_FIRST_ENTRY)
         *(uint64_t *)vector_push(&reader->frame_addresses) = address;
-    return true;
 }
 
 struct stack_reader *stack_reader_create(struct code_sink sink, bool wants_exceptions)
@@ -62,7 +61,7 @@ struct stack_reader *stack_reader_create(struct code_sink sink, bool wants_excep
     reader->new_codes = VECTOR_OF(uint64_t);
     reader->changes = code_changes_make();
     reader->walker = walker_create((struct walker_hooks){
-        .read = read_target, .describe = describe, .accept_frame = note_frame, .context = reader});
+        .read = read_target, .describe = describe, .see_frame = note_frame, .context = reader});
     if (wants_exceptions)
         walker_want_exceptions(reader->walker);
     return reader;
