@@ -155,7 +155,7 @@ WALK_INLINE struct code_slot *slot_of_object(struct walk *walk, uint64_t object)
 
 WALK_INLINE uint64_t checked_tag(uint64_t code, uint64_t epoch)
 {
-    return (code ^ epoch) * 0x9e3779b97f4a7c15 >> 32;
+    return spread(code ^ epoch) >> 32;
 }
 
 /* 0 unless this slot holds a check of this code, made in this epoch. */
@@ -173,7 +173,7 @@ WALK_INLINE void keep_check(struct code_slot *slot, uint64_t code, uint64_t epoc
 
 WALK_INLINE uint64_t described_tag(const struct walk *walk, uint64_t code, uint32_t identity)
 {
-    return mix(mix(walk->target.code_salt, code), identity);
+    return spread(walk->target.code_salt ^ code) ^ identity;
 }
 
 /* 3.11 numbers the functions whose calls it has specialised, and again if they are given other code. Such a
@@ -181,7 +181,7 @@ WALK_INLINE uint64_t described_tag(const struct walk *walk, uint64_t code, uint3
 WALK_INLINE uint64_t function_epoch(struct walk *walk, uint64_t function)
 {
     uint32_t version = function ? read_u32(walk, function + walk->target.layout.frame.function_version) : 0;
-    return version ? mix(walk->target.code_salt, version) : 0;
+    return version ? walk->target.code_salt + spread(version) : 0;
 }
 
 /* The slow way to an identity. Where a description cannot be sent, userspace reads the object itself. */

@@ -119,6 +119,11 @@ def test_functions_that_differ_only_in_name_file_or_lines_are_told_apart(python,
     check_short_lived(python, backend, "one at a time")
 
 
+@each_version("3.11")
+def test_a_dead_function_is_never_named_for_its_version(python, backend):
+    check_short_lived(python, backend, "specialised")
+
+
 @each_version("2.7", "3.9", "3.10", "3.12", "3.14t")
 def test_the_last_line_of_a_huge_function(python, backend):
     with start_program(python, "long_function") as target:
@@ -172,6 +177,25 @@ def test_8192_frames_are_whole(python, backend):
     with start_program(python, "deep", 8192) as target:
         profile = sample(target.pid, 3, backend=backend, rate=FAST_RATE // 20)
     assert {stack.names for stack in profile.under("spin")} == {("root", *("even", "odd") * 4095, "spin")}
+
+
+@pytest.mark.kernel
+@each_version("3.10", "3.12", "3.15")
+def test_deep_stacks_that_share_only_part_of_their_root(python):
+    def at_leaf(profile):
+        return profile.where(lambda stack: stack[-1].name.startswith("leaf_"))
+
+    def is_right(stack):
+        stretches = re.findall(r"_([ab])(\d+)", stack[-1].name)
+        return stack.names[:-1] == (
+            "<module>",
+            "main",
+            *"".join(step * int(count) for step, count in stretches),
+        )
+
+    with start_program(python, "shifting") as target:
+        profile = sample(target.pid, lambda profile: at_leaf(profile).total() >= 200, backend="bpf")
+    assert_all(at_leaf(profile), is_right, exact=True)
 
 
 @each_version("3.10", "3.12")

@@ -2,6 +2,7 @@
 
 The caller of `work_A`, in `file_B.py`, spinning on line 2 + C, is named `expect_A_B_C`.
 With the argument `together` all three change each time, and otherwise only one of them.
+With `specialised` each function is first called often enough for 3.11 to give it a version.
 """
 
 import itertools
@@ -22,23 +23,31 @@ def define(name, source, filename):
 
 def make_caller(traits):
     name = "expect_%d_%d_%d" % traits
-    return define(name, "def %s(work): work()" % name, "callers.py")
+    return define(name, "def %s(work, loops): work(loops)" % name, "callers.py")
 
 
 def make_work(traits):
     name = "work_%d" % traits[0]
-    source = "def %s():\n%s for _ in range(%d): pass" % (name, "\n" * traits[2], random.choice(LOOPS))
+    source = "def %s(loops):\n%s for _ in range(loops): pass" % (name, "\n" * traits[2])
     return define(name, source, "file_%d.py" % traits[1])
 
 
-def main(together):
+def specialise(work):
+    define("repeat", "def repeat(work):\n for _ in range(20): work(0)", "repeat.py")(work)
+
+
+def main(mode):
     callers = {traits: make_caller(traits) for traits in itertools.product(range(CHOICES), repeat=3)}
     traits = [0, 0, 0]
     os.write(1, b"ready\n")
     while True:
-        for index in range(3) if together else [random.randrange(3)]:
+        for index in range(3) if mode == "together" else [random.randrange(3)]:
             traits[index] = (traits[index] + random.randrange(1, CHOICES)) % CHOICES
-        callers[tuple(traits)](make_work(tuple(traits)))
+        work = make_work(tuple(traits))
+        if mode == "specialised":
+            specialise(work)
+        callers[tuple(traits)](work, random.choice(LOOPS))
+        del work
 
 
-main(sys.argv[1] == "together")
+main(sys.argv[1])

@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "os/clock.h"
 
-#define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+#define DRAIN_INTERVAL_NS (125 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (2 * NS_PER_SECOND)
 /* Even if records come faster than they are read, the caller gets a turn. */
 #define LONGEST_DRAIN_NS (250 * NS_PER_MS)
