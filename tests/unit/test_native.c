@@ -1,3 +1,4 @@
+#include "sample_elf.h"
 #include "unit.h"
 
 #include <dlfcn.h>
@@ -124,21 +125,53 @@ static void read_file(const char *path, struct buffer *contents)
 }
 
 /* Gives how many of the instructions looked at have a rule. */
-static int look_through(struct bytes contents, struct process *self, uint64_t *seed)
+static int count_rules(struct code_file *file, size_t size, uint64_t *seed)
 {
-    int fd = memfd_create("library", 0), ruled = 0;
-    assert_int_equal(write(fd, contents.data, contents.size), contents.size);
-    struct code_file *file = code_file_open(fd, "/library.so", self);
+    int ruled = 0;
     struct profile *names = profile_create(MODE_CPU, 1);
     for (int i = 0; i < 300; i++) {
-        struct code_site *site = code_file_site(file, random_below(seed, (uint32_t)contents.size));
+        struct code_site *site = code_file_site(file, random_below(seed, (uint32_t)size));
         ruled += site->rule.kind == RULE_CALL;
         assert_int_not_equal(profile_frame(names, code_file_name_site(file, site, names))->name,
                              EMPTY_STRING);
     }
     profile_destroy(names);
+    return ruled;
+}
+
+static struct code_file *open_library(struct bytes contents, struct process *self, size_t *room)
+{
+    return code_file_open(sample_file(contents.data, contents.size), "/library.so", self, room);
+}
+
+static int look_through(struct bytes contents, struct process *self, uint64_t *seed)
+{
+    size_t room = SIZE_MAX;
+    struct code_file *file = open_library(contents, self, &room);
+    int ruled = count_rules(file, contents.size, seed);
     code_file_close(file);
     return ruled;
+}
+
+TEST(libraries_share_the_room_for_their_tables)
+{
+    struct buffer library = {0};
+    struct process *self = open_self();
+    read_file("/proc/self/exe", &library);
+    size_t room = SIZE_MAX;
+    struct code_file *first = open_library(buffer_bytes(&library), self, &room);
+    assert_true(count_rules(first, library.size, &(uint64_t){1}) > 0);
+    size_t taken = SIZE_MAX - room;
+    assert_true(taken > 0);
+
+    room = 0;
+    struct code_file *second = open_library(buffer_bytes(&library), self, &room);
+    assert_int_equal(count_rules(second, library.size, &(uint64_t){1}), 0);
+    code_file_close(second);
+    code_file_close(first);
+    assert_int_equal(room, taken);
+    buffer_free(&library);
+    process_close(self);
 }
 
 TEST(a_damaged_library_still_names_every_frame)
@@ -241,5 +274,6 @@ RUN_TESTS(cmocka_unit_test(names_read_as_in_their_source),
           cmocka_unit_test(a_name_that_would_take_years_stays_as_it_is),
           cmocka_unit_test(a_symbol_covers_only_its_own_bytes),
           cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
+          cmocka_unit_test(libraries_share_the_room_for_their_tables),
           cmocka_unit_test(a_damaged_library_still_names_every_frame),
           cmocka_unit_test(python_frames_come_whole_through_any_stack))

@@ -14,6 +14,7 @@
 
 struct code_file {
     char *path;
+    struct table_lease lease;
     struct elf_file *elf;        /* this and the rest may be NULL */
     struct elf_file *debug;      /* what was stripped from it */
     struct elf_file *supplement; /* what dwz took out of that */
@@ -29,25 +30,29 @@ struct code_file {
 };
 
 /* As the process sees the path, or else as pyebpf does. */
-static struct elf_file *open_matching(struct process *process, const char *path, const char *build_id)
+static struct elf_file *open_matching(struct code_file *owner, struct process *process, const char *path,
+                                      const char *build_id)
 {
     for (int is_ours = 0; is_ours <= 1; is_ours++) {
         struct error error;
         struct elf_file *file =
             elf_file_open(is_ours ? file_open_regular(path, &error) : process_open_file(process, path));
-        if (file && strcmp(file->build_id, build_id) == 0)
+        if (file && strcmp(file->build_id, build_id) == 0) {
+            file->lease = &owner->lease;
             return file;
+        }
         elf_file_close(file);
     }
     return NULL;
 }
 
-static struct elf_file *open_by_build_id(struct process *process, const char *build_id)
+static struct elf_file *open_by_build_id(struct code_file *owner, struct process *process,
+                                         const char *build_id)
 {
     if (strlen(build_id) <= 2)
         return NULL;
     char *path = xasprintf(DEBUG_FOLDER "/%.2s/%s.debug", build_id, build_id + 2);
-    struct elf_file *file = open_matching(process, path, build_id);
+    struct elf_file *file = open_matching(owner, process, path, build_id);
     free(path);
     return file;
 }
@@ -62,26 +67,28 @@ static void open_debug_files(struct code_file *file, struct process *process)
     const char *path;
     struct bytes id;
     char build_id[sizeof(file->elf->build_id)];
-    file->debug = open_by_build_id(process, file->elf->build_id);
+    file->debug = open_by_build_id(file, process, file->elf->build_id);
     const struct elf_file *dwarf = file_with_lines(file);
     if (!dwarf || !line_table_supplement(dwarf, &path, &id))
         return;
     build_id_format(id, build_id);
-    file->supplement = open_by_build_id(process, build_id);
+    file->supplement = open_by_build_id(file, process, build_id);
     if (!file->supplement && *build_id && text_starts_with(path, "/usr/lib/debug/") && !strstr(path, ".."))
-        file->supplement = open_matching(process, path, build_id);
+        file->supplement = open_matching(file, process, path, build_id);
 }
 
-struct code_file *code_file_open(int fd, const char *path, struct process *process)
+struct code_file *code_file_open(int fd, const char *path, struct process *process, size_t *room)
 {
     struct code_file *file = xcalloc(1, sizeof(*file));
     *file = (struct code_file){
         .path = xstrdup(path),
+        .lease = {room},
         .elf = elf_file_open(fd),
         .sites = MAP_OF(uint64_t, struct code_site *),
         .symbols = VECTOR_OF(struct symbol),
     };
     if (file->elf) {
+        file->elf->lease = &file->lease;
         file->rules = rule_table_create(file->elf);
         open_debug_files(file, process);
     }
@@ -99,6 +106,7 @@ void code_file_close(struct code_file *file)
     elf_file_close(file->supplement);
     elf_file_close(file->debug);
     elf_file_close(file->elf);
+    *file->lease.room += file->lease.taken;
     free(file->path);
     free(file);
 }

@@ -23,8 +23,9 @@ struct code_site {
 struct code_file;
 
 /* Takes over the descriptor. With -1 or a file that makes no sense, its frames are still told by offset.
- * `process` is asked for a separate debug file, and is not kept. */
-struct code_file *code_file_open(int fd, const char *path, struct process *process);
+ * `process` is asked for a separate debug file, and is not kept. Tables draw on `*room`, in bytes, until the
+ * file is closed. */
+struct code_file *code_file_open(int fd, const char *path, struct process *process, size_t *room);
 void code_file_close(struct code_file *file);
 
 /* Valid as long as the file. */

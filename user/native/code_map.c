@@ -19,6 +19,7 @@
 #define UNUSED_LIFETIME_NS (60 * NS_PER_SECOND)
 #define MAX_FILES 256
 #define MAX_SITES 400000
+#define MAX_TABLES_SIZE (1U << 30)
 #define MAX_VDSO_SIZE (64 * 1024)
 
 struct shared_file {
@@ -49,6 +50,7 @@ struct code_maps {
     struct map processes; /* from incarnation to struct code_map pointer */
     uint64_t generation;  /* moves when a file is closed */
     uint64_t swept_ns;
+    size_t table_room;
 };
 
 struct code_maps *code_maps_create(void)
@@ -58,6 +60,7 @@ struct code_maps *code_maps_create(void)
         .files = MAP_OF(struct file_identity, struct shared_file *),
         .processes = MAP_OF(uint64_t, struct code_map *),
         .generation = 1,
+        .table_room = MAX_TABLES_SIZE,
     };
     return maps;
 }
@@ -229,7 +232,8 @@ static struct shared_file *share(struct code_map *map, const struct code_region 
         int fd = code->module ? process_open_module_file(process, code->module)
                               : file_of_bytes(buffer_bytes(&vdso));
         *known = xcalloc(1, sizeof(**known));
-        (*known)->file = code_file_open(fd, code->module ? code->module->path : "[vdso]", process);
+        (*known)->file =
+            code_file_open(fd, code->module ? code->module->path : "[vdso]", process, &map->maps->table_room);
     }
     buffer_free(&vdso);
     return *known;

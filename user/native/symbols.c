@@ -13,11 +13,11 @@ static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
            (uint32_t)strnlen(name, 255);
 }
 
-static Elf_Data *read_section(Elf_Scn *section)
+static Elf_Data *read_section(const struct elf_file *file, Elf_Scn *section)
 {
     GElf_Shdr header;
     if (!section || !gelf_getshdr(section, &header) || header.sh_size > MAX_SECTION_SIZE ||
-        header.sh_flags & SHF_COMPRESSED)
+        header.sh_flags & SHF_COMPRESSED || !elf_file_take_room(file, header.sh_size))
         return NULL;
     Elf_Data *data = elf_getdata(section, NULL);
     return data && data->d_buf && data->d_size ? data : NULL;
@@ -30,9 +30,10 @@ static void add_table(struct vector *symbols, const struct elf_file *file, uint3
     do
         section = elf_nextscn(file->elf, section);
     while (section && (!gelf_getshdr(section, &header) || header.sh_type != type));
-    Elf_Data *table = read_section(section);
-    Elf_Data *names = table ? read_section(elf_getscn(file->elf, header.sh_link)) : NULL;
-    if (!names || ((const char *)names->d_buf)[names->d_size - 1] != '\0')
+    Elf_Data *table = read_section(file, section);
+    Elf_Data *names = table ? read_section(file, elf_getscn(file->elf, header.sh_link)) : NULL;
+    if (!names || ((const char *)names->d_buf)[names->d_size - 1] != '\0' ||
+        !elf_file_take_room(file, table->d_size / sizeof(GElf_Sym) * sizeof(struct symbol)))
         return;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table, i, &symbol); i++) {

@@ -68,14 +68,16 @@ static uint64_t claimed_size(const struct elf_file *file, Elf_Scn *section)
 }
 
 /* The limit is checked on libelf's copy of the header too, since the file can change between two reads. */
-static struct bytes load_section(Elf_Scn *section, size_t limit)
+static struct bytes load_section(const struct elf_file *file, Elf_Scn *section, size_t limit)
 {
     GElf_Shdr header;
     GElf_Chdr packed;
-    if (!gelf_getshdr(section, &header) || header.sh_size > limit)
+    if (!gelf_getshdr(section, &header) || header.sh_size > limit ||
+        !elf_file_take_room(file, header.sh_size))
         return bytes_of_string("");
     if (header.sh_flags & SHF_COMPRESSED &&
-        (!gelf_getchdr(section, &packed) || packed.ch_size > limit || elf_compress(section, 0, 0) < 0))
+        (!gelf_getchdr(section, &packed) || packed.ch_size > limit ||
+         !elf_file_take_room(file, packed.ch_size) || elf_compress(section, 0, 0) < 0))
         return bytes_of_string("");
     return contents_of(section);
 }
@@ -91,9 +93,11 @@ bool debug_sections_are_usable(const struct elf_file *file)
     return true;
 }
 
-static void add_section(struct debug_sections *sections, size_t which, Elf_Scn *section)
+static void add_section(struct debug_sections *sections, size_t which, const struct elf_file *file,
+                        const char *name)
 {
-    struct bytes contents = load_section(section, MAX_DWARF_SIZE - sections->total_size);
+    struct bytes contents =
+        load_section(file, find_section(file, name), MAX_DWARF_SIZE - sections->total_size);
     sections->of[which] = which >= DEBUG_STR ? whole_strings(contents) : contents;
     sections->total_size += contents.size;
 }
@@ -105,13 +109,13 @@ bool debug_sections_load(struct debug_sections *sections, const struct elf_file 
     if (!debug_sections_are_usable(file))
         return false;
     for (size_t i = 0; i < COUNT_OF(section_names); i++)
-        add_section(sections, i, find_section(file, section_names[i]));
+        add_section(sections, i, file, section_names[i]);
     if (supplement)
-        add_section(sections, DEBUG_SUPPLEMENT_STR, find_section(supplement, section_names[DEBUG_STR]));
+        add_section(sections, DEBUG_SUPPLEMENT_STR, supplement, section_names[DEBUG_STR]);
     return true;
 }
 
 struct bytes debug_sections_supplement_link(const struct elf_file *file)
 {
-    return load_section(find_section(file, ".gnu_debugaltlink"), MAX_LINK_SIZE);
+    return load_section(file, find_section(file, ".gnu_debugaltlink"), MAX_LINK_SIZE);
 }
