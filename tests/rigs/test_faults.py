@@ -1,6 +1,8 @@
 """pyebpf under abuse: a target whose memory is corrupt, a full buffer, few descriptors, sudden death."""
 
 import contextlib
+import ctypes
+import fcntl
 import json
 import os
 import random
@@ -35,6 +37,10 @@ HELD = program("trees/held.py")
 FAMILY = program("trees/family.py")
 MOST_KB = 100_000
 ENTRY_FRAME_OWNER = 3
+# Past the 1,024 frames that samples can share, so that each takes 14 KB of the buffer.
+DEEP = 1920
+PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, PERF_EVENT_IOC_SET_BPF = 1, 2, 0x40042408
+SYS_PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}.get(os.uname().machine)
 
 
 @pytest.fixture(autouse=True)
@@ -227,30 +233,47 @@ def test_sudden_death_leaves_nothing_in_the_kernel(python, mode):
         let_run(target, 0.05)
 
 
+def run_at_each_page_fault(profiler, target):
+    """Lets the profiler's program sample those as well. Gives a file that holds the kernel's count."""
+    libc = ctypes.CDLL(None)
+    (program_id,) = (
+        item["id"]
+        for item in bpftool("prog")
+        if item["type"] == "perf_event" and ("prog", str(item["id"])) in bpf_objects(profiler)
+    )
+    sampler = ctypes.CDLL("libbpf.so.1").bpf_prog_get_fd_by_id(program_id)
+    attributes = struct.pack("IIQQ104x", PERF_TYPE_SOFTWARE, 128, PERF_COUNT_SW_PAGE_FAULTS, 1)
+    counter = open(libc.syscall(SYS_PERF_EVENT_OPEN, attributes, target, -1, -1, 0), "rb", buffering=0)  # noqa: SIM115
+    fcntl.ioctl(counter, PERF_EVENT_IOC_SET_BPF, sampler)
+    os.close(sampler)
+    return counter
+
+
 def test_a_full_buffer_is_counted(python):
-    rate = 1000
-    with start(python, HELD, 900) as target:
-        target.signal(signal.SIGSTOP)
-        with recording("-p", target.pid, "-r", rate, backend="bpf") as recorder:
-            recorder.signal(signal.SIGSTOP)
-            began = target.cpu_seconds()
-            target.signal(signal.SIGCONT)
-            let_run(target, 1)
-            target.signal(signal.SIGSTOP)
-            recorder.signal(signal.SIGCONT)
-            profile = recorder.stop()
-        expected = (target.cpu_seconds() - began) * rate
+    """One run of the program in each block of 37, 41, 43 or 47 is skipped, and its timer may add a sample."""
+    with (
+        start(python, program("faults.py"), DEEP) as target,
+        recording("-p", target.pid, "-r", 1, backend="bpf") as recorder,
+        run_at_each_page_fault(recorder.pid, target.pid) as counter,
+    ):
+        recorder.signal(signal.SIGSTOP)
+        target.send(5000)
+        target.expect("ready")
+        recorder.signal(signal.SIGCONT)
+        profile = recorder.stop()
+        (faults,) = struct.unpack("Q", counter.read(8))
     lost = losses(profile.stderr)
     assert lost.keys() == {"buffer_full"}
     assert lost["buffer_full"] > profile.total() > 0
-    assert profile.total() + lost["buffer_full"] == pytest.approx(expected, rel=0.1)
-    assert {stack.names for stack in profile} == {("<module>", *["descend"] * 900)}
+    counted = profile.total() + lost["buffer_full"]
+    assert any(abs(counted - (faults - faults / block)) < 2 for block in (37, 41, 43, 47)), faults
+    assert {stack.names for stack in profile} == {("<module>", *["descend"] * DEEP)}
 
 
 def test_a_process_that_starts_while_the_buffer_is_full_is_counted(python):
     """The last of the room is less than one of the filler's samples: 14 KB, or 230 forks and exits."""
     with (
-        start(python, HELD, 900) as filler,
+        start(python, HELD, DEEP) as filler,
         start(python, FAMILY, "crowds") as parent,
         recording("-s", "-p", filler.pid, "-p", parent.pid, "-r", 1000, backend="bpf") as recorder,
     ):

@@ -12,4 +12,5 @@ def descend(depth):
     return collections.deque(itertools.chain(map(os.write, [1], [b"ready\n"]), itertools.repeat(0)), 0)
 
 
+sys.setrecursionlimit(10000)
 descend(int(sys.argv[1]))
