@@ -104,11 +104,13 @@ def test_workers_that_live_less_than_a_tick_or_a_drain_still_count(python, kind)
     assert profile.count("nap") == pytest.approx(float(profile.stdout) * rate, rel=0.2)
 
 
+@pytest.mark.kernel
 @each_version()
 def test_gil_mode_counts_only_the_holder(python, backend):
     """With no GIL, a thread that computes in C is detached in the same way."""
     profile, _ = profile_of(python, "contention.py", "hog", "packer", mode="gil", backend=backend)
-    assert profile.share("hog") > 0.8
+    # The main thread also holds the GIL while it sets up, which under emulation is a good part of the time.
+    assert profile.count("hog") > 4 * (profile.total() - profile.count("<module>"))
     assert profile.count("packer") <= 0.02 * profile.total()
 
 
