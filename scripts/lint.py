@@ -49,12 +49,16 @@ def wrong_includes(path: Path) -> Iterator[str]:
             yield f"{path}:{number}: may not include {match[1]}: see the order of folders in {__file__}"
 
 
-def find_ruff() -> str | None:
-    """Debian 12 has no ruff."""
-    fetch = [sys.executable, "-c", "import harness; print(harness.conda_tool('ruff'))"]
-    return (
-        shutil.which("ruff") or subprocess.run(fetch, capture_output=True, text=True).stdout.strip() or None
-    )
+def find_linter(name: str) -> str | None:
+    """For those that Debian 12 lacks."""
+    fetch = [sys.executable, "-c", f"import harness; print(harness.conda_tool({name!r}))"]
+    if path := shutil.which(name) or subprocess.run(fetch, capture_output=True, text=True).stdout.strip():
+        return path
+    reason = f"{name} is not installed, and micromamba cannot fetch it"
+    if os.environ.get("STRICT") == "1":
+        sys.exit(reason)
+    print(f"skipping: {reason}")
+    return None
 
 
 def c_commands(files: list[Path], flags: list[str], bpf_flags: list[str]) -> Iterator[Command]:
@@ -73,13 +77,16 @@ def c_commands(files: list[Path], flags: list[str], bpf_flags: list[str]) -> Ite
 def python_commands(files: list[Path]) -> Iterator[Command]:
     if typed := [str(path) for path in files if path.parts[0] != "tests"]:
         yield [sys.executable, "-m", "mypy", "--strict", "--scripts-are-modules", *typed]
-    if ruff := find_ruff():
+    if ruff := find_linter("ruff"):
         yield [ruff, "check", "--quiet", *map(str, files)]
         yield [ruff, "format", "--quiet", "--diff", *map(str, files)]
-    elif os.environ.get("STRICT") == "1":
-        sys.exit("ruff is not installed, and micromamba cannot fetch it")
-    else:
-        print("skipping ruff: it is not installed, and micromamba cannot fetch it")
+
+
+def javascript_commands(files: list[Path]) -> Iterator[Command]:
+    """A page's scripts are joined into one, and are no modules."""
+    if biome := find_linter("biome"):
+        skipped = ("--skip=correctness/noUnusedVariables", "--skip=suspicious/noRedundantUseStrict")
+        yield [biome, "lint", "--error-on-warnings", *skipped, *map(str, files)]
 
 
 def complaint(command: Command) -> str:
@@ -103,6 +110,8 @@ def main() -> int:
         commands += python_commands(python_files)
     if shell_files := [str(path) for path in files if language(path) == ".sh"]:
         commands.append(["shellcheck", "--external-sources", *shell_files])
+    if javascript_files := [path for path in files if path.suffix in (".js", ".mjs")]:
+        commands += javascript_commands(javascript_files)
     if c_files := [path for path in files if path.suffix in (".c", ".h")]:
         commands += c_commands(c_files, arguments.flags, arguments.bpf_flags)
 

@@ -32,7 +32,7 @@
     let kept = "";
     for (const character of label) {
       used += character >= "\u2e80" ? 2 : 1;
-      if (used > room) return kept + "\u2026";
+      if (used > room) return `${kept}\u2026`;
       if (used < room) kept += character;
     }
     return label;

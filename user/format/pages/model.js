@@ -31,7 +31,7 @@ class Model {
     const functionKey = (frame) => `${frame.name}\n${frame.path}\n${frame.file}\n${frame.firstLine}`;
     this.functions = groupFrames(this.frames, functionKey);
     this.lines = groupFrames(this.frames, (frame) => `${functionKey(frame)}\n${frame.line}`);
-    this.frames.forEach((frame, number) => (frame.function = this.functions.of[number]));
+    for (const [number, frame] of this.frames.entries()) frame.function = this.functions.of[number];
 
     this.count = data.stackFrames.length;
     this.frame = Int32Array.from(data.stackFrames);
@@ -59,8 +59,9 @@ class Model {
   // Own and total ticks for each group. One that is on a stack several times counts once.
   // Time under a state such as [blocked] is its caller's own.
   addUp(grouping) {
-    const own = (grouping.own = new Float64Array(grouping.items.length));
-    const total = (grouping.total = new Float64Array(grouping.items.length));
+    grouping.own = new Float64Array(grouping.items.length);
+    grouping.total = new Float64Array(grouping.items.length);
+    const { own, total } = grouping;
     const onStack = new Int32Array(grouping.items.length);
     for (let stack = this.firstCallee[0]; stack;) {
       const group = grouping.of[this.frame[stack]];
@@ -107,7 +108,9 @@ class Box {
     });
     root.ticks = model.ticks;
     if (!inverted) root.parts.push(0, model.ticks);
-    else model.own.forEach((ticks, stack) => ticks && root.parts.push(stack, ticks));
+    else model.own.forEach((ticks, stack) => {
+      if (ticks) root.parts.push(stack, ticks);
+    });
     return root;
   }
 
@@ -121,8 +124,8 @@ class Box {
     const children = new Map();
     const add = (stack, onward, ticks) => {
       const group = grouping.of[model.frame[stack]];
-      let child = children.get(group);
-      if (!child) children.set(group, (child = new Box(this.view, this, grouping.items[group])));
+      if (!children.has(group)) children.set(group, new Box(this.view, this, grouping.items[group]));
+      const child = children.get(group);
       child.ticks += ticks;
       child.parts.push(onward, ticks);
     };

@@ -55,8 +55,8 @@ function sortedFunctions() {
   const { items, total } = model.functions;
   const { column, descending } = table;
   const costs = model.functions[column];
-  const valueOf = costs ? (number) => costs[number] : (number) => items[number][column];
-  const order = (a, b) => (valueOf(a) > valueOf(b)) - (valueOf(a) < valueOf(b));
+  const keyOf = costs ? (number) => costs[number] : (number) => items[number][column];
+  const order = (a, b) => (keyOf(a) > keyOf(b)) - (keyOf(a) < keyOf(b));
   return [...items.keys()]
     .filter((number) => total[number] && (!flame.matches || flame.matches[number]))
     .sort((a, b) => (descending ? order(b, a) : order(a, b)) || total[b] - total[a]);
@@ -232,7 +232,7 @@ byId("thread").onchange = filter;
 byId("invert").onchange = byId("lines").onchange = showFlame;
 byId("reset").onclick = () => flame.zoom(flame.root);
 byId("theme").onclick = () => setDark(!document.documentElement.classList.contains("dark"));
-onkeydown = (event) => {
+window.onkeydown = (event) => {
   if (event.key === "Escape") {
     byId("search").value = "";
     search();
