@@ -285,6 +285,21 @@ TEST(sections_count_for_their_inflated_size)
     assert_false(is_usable_when_packed(UINT64_C(1) << 63));
 }
 
+TEST(a_false_size_takes_no_room_from_other_files)
+{
+    struct crafted crafted = craft(&(struct shape){.units = 1});
+    pack(&crafted, INFO, 200 * MIB);
+    size_t room = TABLES_ROOM;
+    struct table_lease lease = {.room = &room};
+    struct elf_file *file = link_file(&crafted);
+    file->lease = &lease;
+    line_table_destroy(line_table_create(file, NULL));
+    assert_in_range(lease.taken, 1, MIB);
+    room = ROOM_KEPT_FROM_LINES;
+    assert_false(line_table_is_in(file));
+    elf_file_close(file);
+}
+
 /* Each function has one byte of code, and an entry of its own with the same instructions. */
 static struct elf_file *craft_frames(size_t functions, uint8_t encoding, struct buffer *instructions)
 {
@@ -369,6 +384,7 @@ RUN_TESTS(cmocka_unit_test(large_tables_give_every_line),
           cmocka_unit_test(tiny_records_do_not_make_large_tables),
           cmocka_unit_test(long_paths_stop_at_the_limit),
           cmocka_unit_test(sections_count_for_their_inflated_size),
+          cmocka_unit_test(a_false_size_takes_no_room_from_other_files),
           cmocka_unit_test(parsed_expressions_are_small_and_not_kept),
           cmocka_unit_test(large_entries_draw_on_an_allowance),
           cmocka_unit_test(libdw_is_not_shown_what_it_would_allocate_for))

@@ -82,7 +82,7 @@ struct code_file *code_file_open(int fd, const char *path, struct process *proce
     struct code_file *file = xcalloc(1, sizeof(*file));
     *file = (struct code_file){
         .path = xstrdup(path),
-        .lease = {room},
+        .lease = {.room = room},
         .elf = elf_file_open(fd),
         .sites = MAP_OF(uint64_t, struct code_site *),
         .symbols = VECTOR_OF(struct symbol),

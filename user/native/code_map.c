@@ -19,7 +19,6 @@
 #define UNUSED_LIFETIME_NS (60 * NS_PER_SECOND)
 #define MAX_FILES 256
 #define MAX_SITES 400000
-#define MAX_TABLES_SIZE (1U << 30)
 #define MAX_VDSO_SIZE (64 * 1024)
 
 struct shared_file {
@@ -60,7 +59,7 @@ struct code_maps *code_maps_create(void)
         .files = MAP_OF(struct file_identity, struct shared_file *),
         .processes = MAP_OF(uint64_t, struct code_map *),
         .generation = 1,
-        .table_room = MAX_TABLES_SIZE,
+        .table_room = TABLES_ROOM,
     };
     return maps;
 }

@@ -96,7 +96,7 @@ static bool copy_table(struct eh_frame *table, const struct elf_file *file, cons
     const GElf_Phdr *segment = elf_file_segment_at(file, last);
     table->address = MIN(entries, table->index_address);
     size_t size = segment ? segment->p_vaddr + segment->p_filesz - table->address : 0;
-    if (size > MAX_TABLE_SIZE || last - table->address >= size || !elf_file_take_room(file, size))
+    if (size > MAX_TABLE_SIZE || last - table->address >= size || !lease_take(file->lease, size, 0))
         return false;
     table->image_size = sizeof(struct image_headers) + size;
     table->image = xcalloc(table->image_size, 1);

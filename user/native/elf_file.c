@@ -74,18 +74,6 @@ void elf_file_close(struct elf_file *file)
     free(file);
 }
 
-bool elf_file_take_room(const struct elf_file *file, size_t size)
-{
-    struct table_lease *lease = file->lease;
-    if (!lease)
-        return true;
-    if (size > *lease->room)
-        return false;
-    *lease->room -= size;
-    lease->taken += size;
-    return true;
-}
-
 const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address)
 {
     for (size_t i = 0; i < file->segments.count; i++) {

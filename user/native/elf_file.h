@@ -7,18 +7,13 @@
 
 #include "base/bytes.h"
 #include "base/vector.h"
+#include "native/lease.h"
 
 #define BUILD_ID_MAX_SIZE 64
 
-/* What one library's files have taken of the room that all libraries share for their tables. */
-struct table_lease {
-    size_t *room;
-    size_t taken;
-};
-
 struct elf_file {
     int fd;
-    struct table_lease *lease; /* for its owner to set; NULL for no limit */
+    struct table_lease *lease; /* for its owner to set */
     Elf *elf;
     struct vector segments;                   /* GElf_Phdr */
     char build_id[2 * BUILD_ID_MAX_SIZE + 1]; /* in hex; "" if it has none */
@@ -28,9 +23,6 @@ struct elf_file {
 struct elf_file *elf_file_open(int fd);
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);
-
-/* Comes before each table is read into memory. False if there is no room for it. */
-bool elf_file_take_room(const struct elf_file *file, size_t size);
 
 /* The loaded segment whose bytes in the file include this link-time address, or NULL. */
 const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);

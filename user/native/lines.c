@@ -59,9 +59,7 @@ struct line_table *line_table_create(const struct elf_file *file, const struct e
     struct debug_info info;
     if (!debug_sections_load(&info.sections, file, supplement))
         return NULL;
-    info.budget = budget_for(info.sections.total_size);
-    if (!elf_file_take_room(file, info.budget.memory))
-        return NULL;
+    info.budget = budget_for(info.sections.total_size, file->lease);
     info.abbreviations = abbreviations_index(info.sections.of[DEBUG_ABBREV], &info.budget);
     struct line_table *table = xcalloc(1, sizeof(*table));
     *table = (struct line_table){info, VECTOR_OF(struct known_unit), VECTOR_OF(struct unit_range)};

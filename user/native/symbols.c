@@ -17,10 +17,10 @@ static Elf_Data *read_section(const struct elf_file *file, Elf_Scn *section)
 {
     GElf_Shdr header;
     if (!section || !gelf_getshdr(section, &header) || header.sh_size > MAX_SECTION_SIZE ||
-        header.sh_flags & SHF_COMPRESSED || !elf_file_take_room(file, header.sh_size))
+        header.sh_flags & SHF_COMPRESSED || header.sh_size > lease_available(file->lease, 0))
         return NULL;
     Elf_Data *data = elf_getdata(section, NULL);
-    return data && data->d_buf && data->d_size ? data : NULL;
+    return data && data->d_buf && data->d_size && lease_take(file->lease, data->d_size, 0) ? data : NULL;
 }
 
 static void add_table(struct vector *symbols, const struct elf_file *file, uint32_t type)
@@ -33,7 +33,7 @@ static void add_table(struct vector *symbols, const struct elf_file *file, uint3
     Elf_Data *table = read_section(file, section);
     Elf_Data *names = table ? read_section(file, elf_getscn(file->elf, header.sh_link)) : NULL;
     if (!names || ((const char *)names->d_buf)[names->d_size - 1] != '\0' ||
-        !elf_file_take_room(file, table->d_size / sizeof(GElf_Sym) * sizeof(struct symbol)))
+        !lease_take(file->lease, table->d_size / sizeof(GElf_Sym) * sizeof(struct symbol), 0))
         return;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table, i, &symbol); i++) {

@@ -65,10 +65,16 @@ int with_local_class(int value)
     return Local::method(value) + inner::nested<4>(value);
 }
 
-// With --gc-sections, the linker drops it.
+// With --gc-sections, the linker drops it, but not its local class's method.
 __attribute__((visibility("hidden"))) int unused(int value)
 {
-    return inner::nested<5>(value);
+    struct Local {
+        __attribute__((noinline, used, retain)) static int method(int number)
+        {
+            return inner::nested<1>(number) + 2;
+        }
+    };
+    return Local::method(value) + inner::nested<5>(value);
 }
 
 } // namespace outer

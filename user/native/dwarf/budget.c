@@ -9,11 +9,12 @@
 #define MEMORY_PER_BYTE 4
 #define MAX_MEMORY (64U << 20)
 
-struct budget budget_for(size_t dwarf_size)
+struct budget budget_for(size_t dwarf_size, struct table_lease *lease)
 {
     return (struct budget){
         .steps = MIN(BASE_STEPS + STEPS_PER_BYTE * dwarf_size, MAX_STEPS),
         .memory = MIN(BASE_MEMORY + MEMORY_PER_BYTE * dwarf_size, MAX_MEMORY),
+        .lease = lease,
     };
 }
 
@@ -27,7 +28,7 @@ bool budget_take_steps(struct budget *budget, size_t count)
 
 bool budget_take_memory(struct budget *budget, size_t size)
 {
-    if (size > budget->memory) {
+    if (size > budget->memory || !lease_take(budget->lease, size, ROOM_KEPT_FROM_LINES)) {
         budget->is_spent = true;
         return false;
     }

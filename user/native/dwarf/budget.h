@@ -5,14 +5,16 @@
 #pragma once
 
 #include "base/vector.h"
+#include "native/lease.h"
 
 struct budget {
     size_t steps;
     size_t memory;
+    struct table_lease *lease;
     bool is_spent; /* something was refused, and no further step is granted */
 };
 
-struct budget budget_for(size_t dwarf_size);
+struct budget budget_for(size_t dwarf_size, struct table_lease *lease);
 bool budget_take_steps(struct budget *budget, size_t count);
 bool budget_take_memory(struct budget *budget, size_t size);
 /* Adds a copy of the item, if there is room. */

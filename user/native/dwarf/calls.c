@@ -9,6 +9,8 @@ struct walk {
     size_t depth;
     size_t function_depth; /* of the outermost function that the walk is in, or 0 */
     size_t ignored_depth;  /* of the entry whose children are being passed, or 0 */
+    size_t dropped_depth;  /* of the outermost function that the linker dropped, or 0 */
+    size_t kept_depth;     /* of a function within that one, such as a local class's, that it kept; or 0 */
 };
 
 static void add_call(struct walk *walk, const struct debug_entry *entry)
@@ -32,8 +34,9 @@ static bool was_dropped(const struct debug_unit *unit, const struct debug_entry 
 static void enter(struct walk *walk, const struct debug_entry *entry)
 {
     bool is_function = entry->tag == DW_TAG_subprogram;
-    bool is_ignored = walk->ignored_depth || entry->tag == DW_TAG_inlined_subroutine ||
-                      (is_function && was_dropped(walk->unit, entry));
+    bool is_dropped = is_function && was_dropped(walk->unit, entry);
+    bool is_ignored =
+        walk->ignored_depth || entry->tag == DW_TAG_inlined_subroutine || (is_dropped && walk->kept_depth);
     /* GCC says where types end, and puts code in those alone that are local to a function. */
     bool may_hold_code =
         is_function || walk->function_depth || entry->tag == DW_TAG_namespace || entry->tag == DW_TAG_module;
@@ -43,16 +46,20 @@ static void enter(struct walk *walk, const struct debug_entry *entry)
         walk->ignored_depth = walk->depth;
     if (is_function && !walk->function_depth)
         walk->function_depth = walk->depth;
+    if (is_dropped && !walk->dropped_depth)
+        walk->dropped_depth = walk->depth;
+    if (is_function && !is_dropped && walk->dropped_depth && !walk->kept_depth)
+        walk->kept_depth = walk->depth;
     walk->depth++;
 }
 
 static void leave(struct walk *walk)
 {
     walk->depth--;
-    if (walk->ignored_depth == walk->depth)
-        walk->ignored_depth = 0;
-    if (walk->function_depth == walk->depth)
-        walk->function_depth = 0;
+    size_t *marks[] = {&walk->function_depth, &walk->ignored_depth, &walk->dropped_depth, &walk->kept_depth};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (*marks[i] == walk->depth)
+            *marks[i] = 0;
 }
 
 struct vector inlined_calls_index(struct debug_unit *unit)
@@ -60,7 +67,8 @@ struct vector inlined_calls_index(struct debug_unit *unit)
     struct walk walk = {
         .unit = unit, .calls = VECTOR_OF(struct inlined_call), .depth = unit->root.has_children};
     for (struct debug_entry entry; walk.depth && debug_unit_next(unit, &entry);) {
-        if (entry.tag == DW_TAG_inlined_subroutine && !walk.ignored_depth)
+        if (entry.tag == DW_TAG_inlined_subroutine && !walk.ignored_depth &&
+            (!walk.dropped_depth || walk.kept_depth))
             add_call(&walk, &entry);
         if (entry.has_children)
             enter(&walk, &entry);

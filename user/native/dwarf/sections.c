@@ -67,26 +67,29 @@ static uint64_t claimed_size(const struct elf_file *file, Elf_Scn *section)
     return header.sh_size;
 }
 
-/* The limit is checked on libelf's copy of the header too, since the file can change between two reads. */
+/* The limit is checked on libelf's copy of the header too, since the file can change between two reads. Room
+ * is taken for what was really read, and not for what the headers claim. */
 static struct bytes load_section(const struct elf_file *file, Elf_Scn *section, size_t limit)
 {
     GElf_Shdr header;
     GElf_Chdr packed;
-    if (!gelf_getshdr(section, &header) || header.sh_size > limit ||
-        !elf_file_take_room(file, header.sh_size))
+    limit = MIN(limit, lease_available(file->lease, ROOM_KEPT_FROM_LINES));
+    if (!gelf_getshdr(section, &header) || header.sh_size > limit)
         return bytes_of_string("");
     if (header.sh_flags & SHF_COMPRESSED &&
-        (!gelf_getchdr(section, &packed) || packed.ch_size > limit ||
-         !elf_file_take_room(file, packed.ch_size) || elf_compress(section, 0, 0) < 0))
+        (!gelf_getchdr(section, &packed) || !lease_take(file->lease, header.sh_size, 0) ||
+         packed.ch_size > limit || elf_compress(section, 0, 0) < 0))
         return bytes_of_string("");
-    return contents_of(section);
+    struct bytes contents = contents_of(section);
+    lease_take(file->lease, contents.size, 0);
+    return contents;
 }
 
 bool debug_sections_are_usable(const struct elf_file *file)
 {
     if (!find_section(file, section_names[DEBUG_LINE]))
         return false;
-    uint64_t room = MAX_DWARF_SIZE;
+    uint64_t room = MIN(MAX_DWARF_SIZE, lease_available(file->lease, ROOM_KEPT_FROM_LINES));
     for (size_t i = 0; i < COUNT_OF(section_names); i++)
         if (__builtin_sub_overflow(room, claimed_size(file, find_section(file, section_names[i])), &room))
             return false;
