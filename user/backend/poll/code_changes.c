@@ -2,8 +2,9 @@
 
 #include "base/hash.h"
 
-/* A change is forgotten after so many readings. */
-#define WARY_READINGS 64
+#define READINGS_TO_BE_CALM 16
+/* A program that keeps compiling the same few sources can put the same code back between two readings. */
+#define READINGS_TO_BE_TRUSTED 4
 #define MOST_CODES 16384
 
 struct code_key {
@@ -12,11 +13,10 @@ struct code_key {
 };
 
 struct code_history {
-    uint64_t first_attempt;   /* in which this identity was seen */
-    uint64_t sampled_attempt; /* the first of the latest reading to have it in its sample */
-    uint64_t wary_until;      /* a reading */
     uint64_t description;     /* its hash: a version outlasts the names of a dead code object */
+    uint64_t sampled_attempt; /* the first of the latest reading to have it in its sample; or 0 */
     uint32_t identity;
+    uint32_t doubted_readings; /* how many more must confirm it */
 };
 
 struct code_changes code_changes_make(void)
@@ -29,50 +29,57 @@ void code_changes_free(struct code_changes *changes)
     map_free(&changes->codes);
 }
 
-void code_changes_begin_reading(struct code_changes *changes, uint64_t *wary_until)
+void code_changes_begin_reading(struct code_changes *changes, uint64_t salt, uint32_t *calm_readings)
 {
     if (changes->codes.count >= MOST_CODES)
         map_free(&changes->codes);
-    changes->reading++;
     changes->first_attempt = ++changes->attempt;
-    if (!*wary_until)
-        *wary_until = changes->reading + WARY_READINGS;
+    changes->salt = salt;
+    changes->calm_readings = calm_readings;
+    *calm_readings += *calm_readings < READINGS_TO_BE_CALM;
 }
 
-void code_changes_note(struct code_changes *changes, uint64_t salt, const struct code_record *code,
-                       size_t size, uint64_t *wary_until)
+void code_changes_note(struct code_changes *changes, const struct code_record *code, size_t size)
 {
     uint64_t description = hash_bytes(bytes_of(code, size));
     bool is_new;
     struct code_history *history =
-        map_insert(&changes->codes, &(struct code_key){salt, code->address}, &is_new);
+        map_insert(&changes->codes, &(struct code_key){changes->salt, code->address}, &is_new);
     if (!is_new && history->description == description)
         return;
-    *history = (struct code_history){
-        .first_attempt = changes->attempt, .description = description, .identity = code->identity};
-    if (!is_new)
-        *wary_until = history->wary_until = changes->reading + WARY_READINGS;
+    *history = (struct code_history){.description = description, .identity = code->identity};
+    if (!is_new) {
+        history->doubted_readings = READINGS_TO_BE_TRUSTED;
+        *changes->calm_readings = 0;
+    }
 }
 
-static bool confirm_frame(struct code_changes *changes, uint64_t salt, const struct frame_record *frame)
+static enum code_doubt judge_frame(struct code_changes *changes, const struct frame_record *frame)
 {
-    struct code_history *history = map_find(&changes->codes, &(struct code_key){salt, frame->address});
+    struct code_history *history =
+        map_find(&changes->codes, &(struct code_key){changes->salt, frame->address});
     if (!history || history->identity != frame->identity)
-        return !history && frame->identity;
-    if (history->sampled_attempt >= changes->first_attempt && history->sampled_attempt < changes->attempt)
-        return true;
+        return history ? CODE_IS_REPLACED : CODE_IS_TRUSTED;
+    if (history->sampled_attempt >= changes->first_attempt)
+        return CODE_IS_TRUSTED; /* or it was judged further up this very stack */
+    bool is_new = !history->sampled_attempt;
     history->sampled_attempt = changes->attempt;
-    return changes->reading >= history->wary_until && history->first_attempt != changes->attempt;
+    if (history->doubted_readings == 0)
+        return is_new ? CODE_IS_NEW : CODE_IS_TRUSTED;
+    history->doubted_readings--;
+    return CODE_IS_REPLACED;
 }
 
-bool code_changes_confirm(struct code_changes *changes, uint64_t salt, const struct sample_record *sample,
-                          uint64_t wary_until)
+enum code_doubt code_changes_judge(struct code_changes *changes, const struct sample_record *sample)
 {
-    bool is_confirmed = true;
+    enum code_doubt doubt = CODE_IS_TRUSTED;
     const struct frame_record *frames = (const void *)(sample + 1);
-    for (uint32_t i = 0; changes->reading < wary_until && i < sample->frame_count; i++)
-        if (frame_kind_of(&frames[i]) <= FRAME_GENERATOR_CODE)
-            is_confirmed &= confirm_frame(changes, salt, &frames[i]);
+    for (uint32_t i = 0; *changes->calm_readings < READINGS_TO_BE_CALM && i < sample->frame_count; i++) {
+        if (frame_kind_of(&frames[i]) > FRAME_GENERATOR_CODE)
+            continue;
+        enum code_doubt of_frame = judge_frame(changes, &frames[i]);
+        doubt = MAX(doubt, of_frame);
+    }
     changes->attempt++;
-    return is_confirmed;
+    return doubt;
 }

@@ -26,7 +26,6 @@ struct stack_reader {
     struct buffer with_native;
     struct code_changes changes;
     uint64_t code_salt;
-    struct python_thread *thread; /* the one being read */
 };
 
 static bool read_target(void *context, uint64_t address, void *data, size_t size)
@@ -39,7 +38,7 @@ static bool read_target(void *context, uint64_t address, void *data, size_t size
 static void describe(void *context, const struct code_record *record, size_t size)
 {
     struct stack_reader *reader = context;
-    code_changes_note(&reader->changes, reader->code_salt, record, size, &reader->thread->wary_until);
+    code_changes_note(&reader->changes, record, size);
     *(uint64_t *)vector_push(&reader->new_codes) = record->address;
     reader->sink.describe(reader->sink.context, record, size);
 }
@@ -158,9 +157,9 @@ static void forget_new_codes(struct stack_reader *reader)
         walker_forget_code(reader->walker, addresses[reader->new_codes.count - 1]);
 }
 
-static enum walk_result walk_snapshot(struct stack_reader *reader, struct stack_reading *reading)
+static enum walk_result walk_snapshot(struct stack_reader *reader, const struct python_thread *thread,
+                                      struct stack_reading *reading)
 {
-    const struct python_thread *thread = reader->thread;
     reader->frame_addresses.count = 0;
     forget_new_codes(reader);
     enum walk_result result = walker_walk(reader->walker, thread->states.items, thread->states.count,
@@ -171,10 +170,11 @@ static enum walk_result walk_snapshot(struct stack_reader *reader, struct stack_
     return result;
 }
 
-/* A last attempt is kept with its flaws, which show as [unknown], but never with a name that is in doubt. */
-static enum walk_result read_moving_stack(struct stack_reader *reader, struct stack_reading *reading)
+/* A last attempt is kept with its flaws, which show as [unknown], but never with code that may be a
+ * successor. */
+static enum walk_result read_moving_stack(struct stack_reader *reader, struct python_thread *thread,
+                                          struct stack_reading *reading)
 {
-    struct python_thread *thread = reader->thread;
     enum walk_result result = WALK_TORN;
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         snapshot_take(&reader->snapshot, reader->process, &thread->plan);
@@ -182,15 +182,18 @@ static enum walk_result read_moving_stack(struct stack_reader *reader, struct st
             result = WALK_TORN;
             continue;
         }
-        result = walk_snapshot(reader, reading);
+        result = walk_snapshot(reader, thread, reading);
         bool is_mixed = was_interrupted(thread, &reader->snapshot);
         if (result == WALK_NO_FRAMES)
             return result;
         if (result != WALK_DONE)
             continue;
-        if (!code_changes_confirm(&reader->changes, reader->code_salt, reading->sample, thread->wary_until))
+        enum code_doubt doubt = code_changes_judge(&reader->changes, reading->sample);
+        /* New code gets one more attempt, in which to show that it is being replaced. */
+        if (doubt == CODE_IS_REPLACED)
             result = WALK_TORN;
-        else if (!is_mixed && is_flawless(reader, reading->sample))
+        else if (!is_mixed && is_flawless(reader, reading->sample) &&
+                 (doubt == CODE_IS_TRUSTED || attempt > 0))
             return result;
     }
     forget_new_codes(reader);
@@ -200,13 +203,13 @@ static enum walk_result read_moving_stack(struct stack_reader *reader, struct st
 enum walk_result stack_reader_read(struct stack_reader *reader, struct python_thread *thread, bool is_paused,
                                    struct stack_reading *reading)
 {
-    reader->thread = thread;
     reader->reads_snapshot = true;
     reader->new_codes.count = 0;
-    code_changes_begin_reading(&reader->changes, &thread->wary_until);
+    code_changes_begin_reading(&reader->changes, reader->code_salt, &thread->calm_readings);
     if (is_paused)
         snapshot_take(&reader->snapshot, reader->process, &thread->plan);
-    enum walk_result result = is_paused ? walk_snapshot(reader, reading) : read_moving_stack(reader, reading);
+    enum walk_result result =
+        is_paused ? walk_snapshot(reader, thread, reading) : read_moving_stack(reader, thread, reading);
     if (result == WALK_DONE && (reader->native.user || reader->native.kernel)) {
         native_capture(&reader->native, reader->process, reading->sample, reading->size,
                        &reader->with_native);

@@ -27,7 +27,7 @@ struct python_thread {
     struct read_plan plan;
     uint64_t root_frames[4]; /* of its first states, when last seen */
     uint64_t reading_ns;     /* what its stack lately took to read */
-    uint64_t wary_until;     /* see code_changes.h */
+    uint32_t calm_readings;  /* see code_changes.h */
     bool has_ended; /* set by whoever finds out, so that a new thread with the same ids is seen as new */
     struct thread_history history;
 };
