@@ -347,8 +347,8 @@ def test_more_processes_than_descriptors(python, backend):
 
 def test_too_few_descriptors_is_said_plainly(python, backend):
     with start(python, program("spin.py")) as target:
-        for limit in (5, 8, 12, 16, 24):
-            command = ("record", "--backend", backend, "-p", target.pid, "-d", 0.2, "-f", "raw", "-o", "-")
+        for limit in range(5, 30):
+            command = ("record", "--backend", backend, "-p", target.pid, "-d", 0.05, "-f", "raw", "-o", "-")
             result = run(tool("prlimit"), f"--nofile={limit}", PYEBPF, *command, status=None)
             if result.returncode == 0:
                 assert parse_raw(result.stdout).names <= {"<module>", "spin"}

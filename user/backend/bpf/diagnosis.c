@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +13,8 @@
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
+/* Loading needs fewer. */
+#define ENOUGH_DESCRIPTORS 48
 
 struct first_line {
     char text[128];
@@ -105,6 +108,14 @@ static bool blame_seccomp(const char *system_call, struct error *error)
                         "--backend user.");
 }
 
+/* libbpf takes a probe that it could not open for a feature that is missing, and then fails in other words.
+ */
+static bool has_few_descriptors(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < ENOUGH_DESCRIPTORS;
+}
+
 bool diagnose_load_failure(int cause, struct error *error)
 {
     struct kernel_version version = kernel_version_running();
@@ -121,7 +132,7 @@ bool diagnose_load_failure(int cause, struct error *error)
         return error_remedy(error, "Boot with lockdown=integrity, or use --backend user.");
     }
     fail(error, ERROR_FAILED, "the kernel refused the BPF programs: %s", strerror(cause));
-    if (cause == EMFILE)
+    if (cause == EMFILE || has_few_descriptors())
         return error_remedy(error, "Raise the limit on open files (ulimit -n), or use --backend user.");
     if (cause == EPERM || cause == ENOMEM)
         return error_remedy(error,
