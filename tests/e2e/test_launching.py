@@ -14,20 +14,27 @@ from harness import FAST_RATE, each_version, need_root, parse_raw, program, pyeb
 NOBODY = 65534
 
 
+# On a busy machine, a program that ends at once can be gone before its runtime is found.
+LINGER = "import time; time.sleep(0.2)\n"
+
+
 def test_streams_and_arguments_reach_the_program(python, backend):
-    source = "import sys; print(input(), sys.argv[1:]); print('a complaint', file=sys.stderr)"
+    source = LINGER + "import sys; print(input(), sys.argv[1:]); print('a complaint', file=sys.stderr)"
     profile = record("--", python, "-c", source, "-o", "two words", backend=backend, input="typed\n")
     assert profile.stdout == "typed ['-o', 'two words']\n"
     assert "a complaint\n" in profile.stderr
 
 
 def test_the_program_inherits_nothing_of_the_profiler(python, backend):
-    source = """if True:
+    source = (
+        LINGER
+        + """if True:
         import os, resource
         print([line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn", "Umask"))])
         print(os.listdir("/proc/self/fd"), sorted(os.environ.items()), os.nice(0))
         print([resource.getrlimit(limit) for limit in range(16)], open("/proc/self/timerslack_ns").read())
     """
+    )
 
     def as_under_nohup():
         signal.signal(signal.SIGHUP, signal.SIG_IGN)

@@ -208,6 +208,7 @@ def test_pausing_loses_no_signal_and_no_exit_status(python):
         for _ in range(100):
             os.kill(pid, signal.SIGUSR1)
             recorder.expect("got it")
+        wait_until(lambda: "spin" in recorder.snapshot().names)
         os.kill(pid, signal.SIGKILL)
         assert "spin" in recorder.profile(status=128 + signal.SIGKILL).names
 
