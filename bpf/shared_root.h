@@ -21,7 +21,7 @@ ARRAY_MAP(sent_roots, BPF_MAP_TYPE_ARRAY, struct sent_root, 0);
 static __always_inline bool block_is_shared(const struct walk *walk, const struct sent_root *sent,
                                             uint64_t depth)
 {
-    uint64_t first = opaque(walk->sample.frame_count - depth);
+    uint64_t first = opaque(walk->sample.frame_count - 1 - depth);
     if (first > SAMPLE_MAX_FRAMES - ROOT_BLOCK || depth > sent->count)
         return false;
     const any_u64 *now = (const void *)&walk->frames[first];
@@ -43,15 +43,16 @@ __noinline int send_stack_top(walk_ref cpu)
     while (shared < ROOT_FRAMES && block_is_shared(walk, sent, opaque(shared + ROOT_BLOCK)))
         shared += ROOT_BLOCK;
 
-    uint64_t count = walk->sample.frame_count, kept = at_most(count, ROOT_FRAMES);
+    uint64_t count = at_most(walk->sample.frame_count - 1, SAMPLE_MAX_FRAMES),
+             kept = at_most(count, ROOT_FRAMES);
     bpf_probe_read_kernel(&sent->frames[ROOT_FRAMES - kept],
                           at_most(kept - shared, ROOT_FRAMES) * sizeof(struct frame_record),
                           &walk->frames[at_most(count - kept, SAMPLE_MAX_FRAMES)]);
     uint64_t top_size = at_most(count - shared, SAMPLE_MAX_FRAMES) * sizeof(struct frame_record);
-    *(struct stack_top_end *)((void *)walk->frames + top_size) = (struct stack_top_end){cpu, shared};
+    struct stack_top_end end = {cpu, shared, walk->frames[count]};
+    *(struct stack_top_end *)((void *)walk->frames + top_size) = end;
     walk->sample.header.kind = RECORD_STACK_TOP;
-    bool was_sent =
-        send_record(&walk->sample, sizeof(walk->sample) + top_size + sizeof(struct stack_top_end), false);
+    bool was_sent = send_record(&walk->sample, sizeof(walk->sample) + top_size + sizeof(end), false);
     sent->count = was_sent ? kept : 0;
     return was_sent;
 }

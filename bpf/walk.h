@@ -16,6 +16,7 @@ WALK_INLINE void walk_begin(struct walk *walk)
     walk->native_size = 0;
     walk->result = WALK_NO_FRAMES;
     walk->runs_used = 0;
+    walk->plain_frames_used = 0;
     walk->failed_descriptions = 0;
 }
 

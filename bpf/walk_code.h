@@ -181,7 +181,8 @@ WALK_INLINE uint64_t described_tag(const struct walk *walk, uint64_t code, uint3
 WALK_INLINE uint64_t function_epoch(struct walk *walk, uint64_t function)
 {
     uint32_t version = function ? read_u32(walk, function + walk->target.layout.frame.function_version) : 0;
-    return version ? walk->target.code_salt + spread(version) : 0;
+    uint64_t epoch = walk->target.code_salt + spread(version);
+    return version && walk_accepts_epoch(walk, epoch) ? epoch : 0;
 }
 
 /* The slow way to an identity. Where a description cannot be sent, userspace reads the object itself. */

@@ -11,7 +11,7 @@
  * the verifier goes through every iteration of a loop, but through a function only once. */
 #define FRAMES_PER_RUN 32
 #define RUNS_PER_SAMPLE 640
-/* What visit_plain_frames adds to each of those, until the sample is full. */
+/* What visit_plain_frames adds to one of those. In all it adds little more than a sample can hold. */
 #define MOST_PLAIN_FRAMES 48
 
 /* An empty data stack's top: past the header of its page-aligned first chunk, and one spare slot. */
@@ -141,7 +141,8 @@ _Static_assert((int)FRAME_GENERATOR_CODE == (int)FRAME_OWNER_GENERATOR && FRAME_
 
 WALK_INLINE bool may_have_plain_frames(const struct walk *walk)
 {
-    return walk->is_code_counted && !is_present(walk->target.layout.frame.tlbc_index) &&
+    return walk->is_code_counted && walk->plain_frames_used < SAMPLE_MAX_FRAMES &&
+           !is_present(walk->target.layout.frame.tlbc_index) &&
            walk->frame - walk->window_start < walk->window_frames_end;
 }
 
@@ -179,6 +180,7 @@ WALK_FUNCTION int visit_plain_frames(walk_ref ref)
         walk->last_owner = FRAME_OWNER_THREAD;
     walk->sample.frame_count += count;
     walk->python_frame_count += count;
+    walk->plain_frames_used += count;
     return 0;
 }
 

@@ -11,7 +11,7 @@
  *   walk_code_slot(walk, index)        one of CODE_SLOT_COUNT struct code_slot, or NULL
  *   walk_marks_runs(walk)              whether FRAME_RUN_END records are wanted
  *   walk_sees_frame(walk, at, bytes)   is told of each frame before it is recorded
- *   walk_accepts_epoch(walk, epoch)    whether the frames are sure to be no older than this count of code
+ *   walk_accepts_epoch(walk, epoch)    whether all that this walk reads is sure to be no older than the epoch
  *
  * The kernel allows calls 8 deep with 512 bytes of stack between them, which decides what is inlined. */
 #pragma once
@@ -71,6 +71,7 @@ struct walk {
     /* What this sample has spent. The walk runs in an interrupt, whatever the target has made of its lists.
      */
     uint32_t runs_used;
+    uint32_t plain_frames_used;
     uint32_t failed_descriptions;
 
     /* A copy of part of the data stack, where frames lie back to back. */

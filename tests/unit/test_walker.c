@@ -265,7 +265,11 @@ TEST(a_numbered_function_vouches_for_its_code)
     made_put_u32(scene.python, function, scene.layout->frame.function_version, 1);
     assert_string_equal(walk(&scene), "first ");
     assert_string_equal(walk(&scene), "first ");
+    assert_string_equal(walk(&scene), "first ");
     size_t reads = scene.python->reads;
+    /* The successor's version, read after the old code. */
+    made_put_u32(scene.python, function, scene.layout->frame.function_version, 2);
+    assert_string_equal(walk(&scene), "first ");
     const char *names[] = {"other ", "third ", "final "};
     const uint32_t versions[] = {2, 0, 0};
     for (size_t i = 0; i < COUNT_OF(names); i++) {

@@ -8,7 +8,7 @@ struct walker {
     struct walk walk; /* first, so that the walk's address is the walker's */
     struct walker_hooks hooks;
     uint64_t walk_count;
-    uint64_t epochs[1024]; /* those that recent walks met */
+    uint64_t epochs[8191]; /* those that recent walks met */
     struct code_slot code_slots[CODE_SLOT_COUNT];
 };
 
@@ -50,8 +50,8 @@ static void walk_sees_frame(struct walk *walk, uint64_t address, const uint8_t *
         hooks->see_frame(hooks->context, address, bytes);
 }
 
-/* Frames are copied before the counter, so their code may have died since and been counted. What is learnt
- * of it must not outlast the walk, or the next object at its address would be taken for it. */
+/* A new epoch may have begun after the frames or their code were copied. What is learnt of that code must not
+ * outlast the walk, or the next object at its address would be taken for it. */
 static bool walk_accepts_epoch(struct walk *walk, uint64_t epoch)
 {
     struct walker *walker = (struct walker *)walk;

@@ -10,8 +10,8 @@
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define SMALLEST_RING (2U << 20)
 #define LARGEST_RING (32U << 20)
-/* A tenth of a second of samples of 50 frames, for each sample a second. */
-#define RING_BYTES_PER_HERTZ 100
+/* An eighth of a second of samples of 50 frames, for each sample a second. */
+#define RING_BYTES_PER_HERTZ 110
 /* How much larger a sample is with its copy of the C stack. */
 #define NATIVE_SAMPLE_FACTOR 16
 

@@ -29,8 +29,10 @@ struct bytes stack_tops_complete(struct stack_tops *tops, struct bytes record)
 {
     size_t top_size = record.size - sizeof(struct stack_top_end);
     const struct stack_top_end *end = (const void *)(record.data + top_size);
-    size_t size = top_size + end->shared_count * sizeof(struct frame_record);
-    struct sample_record *sample = memcpy(room_of(tops, end->cpu) + ROOM - size, record.data, top_size);
+    size_t size = top_size + (end->shared_count + 1) * sizeof(end->last);
+    uint8_t *room_end = room_of(tops, end->cpu) + ROOM;
+    memcpy(room_end - sizeof(end->last), &end->last, sizeof(end->last));
+    struct sample_record *sample = memcpy(room_end - size, record.data, top_size);
     sample->header.kind = RECORD_SAMPLE;
     return bytes_of(sample, size);
 }
