@@ -61,8 +61,8 @@ void read_stacks(struct process *process, const struct python_runtime *runtime, 
     stack_reader_select(reader, process, runtime, (struct record_header){0}, 1);
     stack_reader_want_gil_waits(reader, runtime->anchors.gil + 8);
     stack_reader_find_threads(reader, &table, (struct thread_farewell){0});
-    /* The second round finds the caches full, and checks the chains as those of running threads. */
-    for (int round = 0; round < 2; round++) {
+    /* Later rounds find the caches full, and check the chains as those of running threads. */
+    for (int round = 0; round < 3; round++) {
         for (size_t i = 0; i < MIN(table.threads.count, MOST_THREADS); i++)
             read_thread(&reading, reader, vector_at(&table.threads, i), round == 0);
     }

@@ -200,6 +200,19 @@ TEST(checks_an_identity_in_the_way_it_was_made)
     }
 }
 
+TEST(a_first_line_is_never_negative)
+{
+    struct scene scene;
+    EACH_SCENE(&scene)
+    {
+        uint64_t code = made_code(scene.python, "f");
+        made_put_u32(scene.python, code, scene.layout->code.first_line, (uint32_t)-5);
+        made_call(scene.python, scene.state, code);
+        walk(&scene);
+        assert_int_equal(code_table_find(&scene.codes, (const void *)(scene.sample + 1))->first_line, 0);
+    }
+}
+
 TEST(keeps_what_can_be_read)
 {
     struct scene scene;
@@ -361,7 +374,8 @@ RUN_TESTS(cmocka_unit_test(gives_frames_in_order_and_describes_code_once),
           cmocka_unit_test(knows_who_holds_the_gil), cmocka_unit_test(sees_new_code_at_an_old_address),
           cmocka_unit_test(code_that_died_during_a_walk_is_not_taken_for_its_successor),
           cmocka_unit_test(checks_an_identity_in_the_way_it_was_made),
-          cmocka_unit_test(keeps_what_can_be_read), cmocka_unit_test(reads_a_data_stack_by_the_page),
+          cmocka_unit_test(a_first_line_is_never_negative), cmocka_unit_test(keeps_what_can_be_read),
+          cmocka_unit_test(reads_a_data_stack_by_the_page),
           cmocka_unit_test(plain_frames_are_recorded_as_any_other),
           cmocka_unit_test(a_numbered_function_vouches_for_its_code),
           cmocka_unit_test(marks_a_subinterpreter), cmocka_unit_test(cuts_a_loop_of_frames),

@@ -92,7 +92,7 @@ void code_table_add(struct code_table *table, const struct code_record *record, 
     stored->size = sizeof(*stored) + data.size;
     stored->code = (struct code){
         .identity = record->identity,
-        .first_line = record->first_line,
+        .first_line = MAX(record->first_line, 0),
         .first_traceable = record->first_traceable * 2,
         .linetable_format = layout->code.linetable_format,
         .linetable = bytes_of(copy + linetable_at, data.size - linetable_at),
