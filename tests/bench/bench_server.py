@@ -1,12 +1,17 @@
 """How much pyebpf slows a Django site under gunicorn, with wrk keeping its one worker busy.
 
 The worker and pyebpf share a CPU, and wrk has another. Noise hides the slowdown at 100 Hz, so it is also
-derived from the cost of a sample at a rate where it shows.
+derived from the cost of a sample at a rate where it shows. Caches are warmer there, so the CPU time of pyebpf
+and its programs is measured at 100 Hz as well.
 """
 
 import contextlib
+import ctypes
+import os
 import re
 import socket
+import time
+from pathlib import Path
 from statistics import median, quantiles
 
 from common import CPUS, ROUNDS, chosen, pinned, print_table
@@ -45,6 +50,24 @@ def slowdown(server, url, rate):
     return 1 - profiled / ((before + requests_per_second(url)) / 2)
 
 
+def program_seconds(pid):
+    texts = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return sum(int(ns) for text in texts for ns in re.findall(r"run_time_ns:\s*(\d+)", text)) / 1e9
+
+
+def cpu_share(server, url):
+    """The kernel times BPF programs for as long as `timing` is open."""
+    timing = ctypes.CDLL("libbpf.so.1").bpf_enable_stats(0)
+    with PROFILER.attached(server.pid, LOW_RATE, **pinned()) as process:
+        PROFILER.await_sampling(process)
+        requests_per_second(url, 2)
+        began, before = time.monotonic(), process.cpu_seconds() + program_seconds(process.pid)
+        requests_per_second(url, 3)
+        share = (process.cpu_seconds() + program_seconds(process.pid) - before) / (time.monotonic() - began)
+    os.close(timing)
+    return share
+
+
 def summary(shares):
     low, middle, high = quantiles(shares, method="inclusive") if len(shares) > 1 else shares * 3
     return f"{middle:.1%} ({low:.1%} to {high:.1%})"
@@ -58,7 +81,9 @@ def rows():
                 [slowdown(server, url, rate) for _ in range(ROUNDS)] for rate in (LOW_RATE, HIGH_RATE)
             )
             derived = median(high) * LOW_RATE / HIGH_RATE
-            yield version, f"{requests_per_second(url):,.0f}", summary(low), summary(high), f"{derived:.2%}"
+            used = median(cpu_share(server, url) for _ in range(ROUNDS))
+            speed = f"{requests_per_second(url):,.0f}"
+            yield version, speed, summary(low), summary(high), f"{derived:.2%}", f"{used:.2%}"
 
 
 if chosen(["server"]):
@@ -68,5 +93,6 @@ if chosen(["server"]):
         f"At {LOW_RATE} Hz",
         f"At {HIGH_RATE:,} Hz",
         f"{LOW_RATE} Hz, derived",
+        f"CPU time at {LOW_RATE} Hz",
     )
     print_table("The slowdown of Django under gunicorn: median and quartiles", header, rows())
