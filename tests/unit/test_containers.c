@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/trie.h"
 #include "base/vector.h"
 
 TEST(map_agrees_with_an_array_under_churn)
@@ -52,6 +53,27 @@ TEST(interned_bytes_keep_their_number_and_place)
     intern_free(&table);
 }
 
+TEST(trie_agrees_with_a_table_of_children)
+{
+    enum {
+        NODES = 2000,
+        LABELS = 4
+    };
+    uint64_t seed = 1;
+    uint32_t model[NODES][LABELS] = {0}, count = 1;
+    struct trie trie = trie_make();
+    while (count < NODES) {
+        uint32_t parent = random_below(&seed, count), label = random_below(&seed, LABELS);
+        uint32_t *child = &model[parent][label];
+        *child = *child ? *child : count++;
+        assert_int_equal(trie_child(&trie, parent, label), *child);
+        assert_int_equal(trie_node(&trie, *child).parent, parent);
+        assert_int_equal(trie_node(&trie, *child).label, label);
+        assert_int_equal(trie_count(&trie), count);
+    }
+    trie_free(&trie);
+}
+
 TEST(vector_zeroes_what_it_adds)
 {
     struct vector numbers = VECTOR_OF(int);
@@ -77,4 +99,5 @@ TEST(cursor_fails_for_good_past_the_end)
 
 RUN_TESTS(cmocka_unit_test(map_agrees_with_an_array_under_churn),
           cmocka_unit_test(interned_bytes_keep_their_number_and_place),
+          cmocka_unit_test(trie_agrees_with_a_table_of_children),
           cmocka_unit_test(vector_zeroes_what_it_adds), cmocka_unit_test(cursor_fails_for_good_past_the_end))

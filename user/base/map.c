@@ -109,6 +109,11 @@ bool map_remove(struct map *map, const void *key)
     return true;
 }
 
+size_t map_memory(const struct map *map)
+{
+    return map->capacity * (sizeof(*map->hashes) + entry_size(map));
+}
+
 bool map_next(const struct map *map, struct map_entry *entry)
 {
     while (entry->next_slot < map->capacity) {

@@ -25,6 +25,8 @@ void *map_find(const struct map *map, const void *key);
 /* The key's value, which is zeroed if it is new. `added` may be NULL. */
 void *map_insert(struct map *map, const void *key, bool *added);
 bool map_remove(struct map *map, const void *key);
+/* Bytes allocated. */
+size_t map_memory(const struct map *map);
 
 /* `for (struct map_entry at = {0}; map_next(map, &at);)`; the map may not gain or lose entries meanwhile. */
 struct map_entry {

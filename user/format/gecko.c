@@ -37,7 +37,7 @@ static uint32_t stack_number(struct writer *writer, uint32_t stack)
     uint32_t known;
     for (uint32_t id = stack;
          id != EMPTY_STACK && !intern_find(&writer->stacks, bytes_of(&id, sizeof(id)), &known);
-         id = profile_stack(writer->profile, id)->caller)
+         id = profile_stack(writer->profile, id).caller)
         *(uint32_t *)vector_push(&writer->path) = id;
     while (writer->path.count)
         number_of(&writer->stacks, *(uint32_t *)vector_at(&writer->path, --writer->path.count));
@@ -79,13 +79,13 @@ static void write_stacks(struct writer *writer)
 {
     buffer_add_string(&writer->text, "\"stackTable\":{\"schema\":{\"prefix\":0,\"frame\":1},\"data\":[");
     for (uint32_t number = 0; number < writer->stacks.count; number++) {
-        const struct profile_stack *stack = profile_stack(writer->profile, id_at(&writer->stacks, number));
+        struct profile_stack stack = profile_stack(writer->profile, id_at(&writer->stacks, number));
         buffer_add_string(&writer->text, number ? ",[" : "[");
-        if (stack->caller == EMPTY_STACK)
+        if (stack.caller == EMPTY_STACK)
             buffer_add_string(&writer->text, "null");
         else
-            buffer_printf(&writer->text, "%" PRIu32, number_of(&writer->stacks, stack->caller));
-        buffer_printf(&writer->text, ",%" PRIu32 "]", number_of(&writer->frames, stack->frame));
+            buffer_printf(&writer->text, "%" PRIu32, number_of(&writer->stacks, stack.caller));
+        buffer_printf(&writer->text, ",%" PRIu32 "]", number_of(&writer->frames, stack.frame));
         format_flush_if_full(&writer->text, writer->out);
     }
     buffer_add_string(&writer->text, "]},\n");

@@ -73,13 +73,13 @@ static void write_stacks(struct page *page)
 {
     const struct profile *profile = page->profile;
     buffer_add_string(&page->text, "\"stackSteps\":[0");
-    for (uint32_t id = 1; id < profile->stacks.count; id++) {
-        buffer_printf(&page->text, ",%" PRIu32, id - profile_stack(profile, id)->caller);
+    for (uint32_t id = 1; id < trie_count(&profile->stacks); id++) {
+        buffer_printf(&page->text, ",%" PRIu32, id - profile_stack(profile, id).caller);
         format_flush_if_full(&page->text, page->out);
     }
-    buffer_printf(&page->text, ",%" PRIu32 "],\n\"stackFrames\":[0", profile->stacks.count);
-    for (uint32_t id = 1; id < profile->stacks.count; id++) {
-        buffer_printf(&page->text, ",%" PRIu32, profile_stack(profile, id)->frame);
+    buffer_printf(&page->text, ",%" PRIu32 "],\n\"stackFrames\":[0", trie_count(&profile->stacks));
+    for (uint32_t id = 1; id < trie_count(&profile->stacks); id++) {
+        buffer_printf(&page->text, ",%" PRIu32, profile_stack(profile, id).frame);
         format_flush_if_full(&page->text, page->out);
     }
     buffer_printf(&page->text, ",%" PRIu32 "],\n", profile->frames.count);
@@ -108,7 +108,8 @@ static void write_threads(struct page *page)
         for (; at < samples.count && sample[at].key.labels == sample[first].key.labels; at++) {
             uint32_t stack = sample[at].key.stack;
             buffer_printf(&page->text, "%s%" PRIu32 ",%" PRIu64, at > first ? "," : "",
-                          stack == EMPTY_STACK ? page->profile->stacks.count : stack, sample[at].ticks);
+                          stack == EMPTY_STACK ? trie_count(&page->profile->stacks) : stack,
+                          sample[at].ticks);
             ticks += sample[at].ticks;
             format_flush_if_full(&page->text, page->out);
         }

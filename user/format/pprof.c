@@ -179,8 +179,8 @@ static void add_sample(struct encoder *encoder, const struct profile_event *samp
     const struct profile *profile = encoder->profile;
     struct buffer *out = &encoder->message;
     size_t opened = protobuf_open(out, PPROF_SAMPLE), list = protobuf_open(out, PPROF_SAMPLE_LOCATIONS);
-    for (uint32_t id = sample->key.stack; id != EMPTY_STACK; id = profile_stack(profile, id)->caller)
-        protobuf_add_varint(out, profile_stack(profile, id)->frame + 1);
+    for (uint32_t id = sample->key.stack; id != EMPTY_STACK; id = profile_stack(profile, id).caller)
+        protobuf_add_varint(out, profile_stack(profile, id).frame + 1);
     protobuf_close(out, list);
     list = protobuf_open(out, PPROF_SAMPLE_VALUES);
     protobuf_add_varint(out, sample->ticks);

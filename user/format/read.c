@@ -159,7 +159,7 @@ bool read_check_size(const struct profile *profile, struct error *error)
 {
     if (profile->info.ticks > READ_MOST_TICKS || profile->info.ticks / profile->info.rate > MOST_SECONDS)
         return fail_too_long(error);
-    if (profile->stacks.count <= MOST_STACKS)
+    if (trie_count(&profile->stacks) <= MOST_STACKS)
         return true;
     fail(error, ERROR_UNSUPPORTED, "the call tree has more than the limit of %d nodes", MOST_STACKS);
     return error_remedy(error, "Report on a part of the profile, or record with --nolineno.");

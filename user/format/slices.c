@@ -39,8 +39,8 @@ static void close_down_to(struct slicer *slicer, size_t depth)
 void slicer_add(struct slicer *slicer, const struct span *span)
 {
     const struct profile *profile = slicer->profile;
-    for (uint32_t id = span->stack; id != EMPTY_STACK; id = profile_stack(profile, id)->caller)
-        *(uint32_t *)vector_push(&slicer->next) = slicer->frame_ids[profile_stack(profile, id)->frame];
+    for (uint32_t id = span->stack; id != EMPTY_STACK; id = profile_stack(profile, id).caller)
+        *(uint32_t *)vector_push(&slicer->next) = slicer->frame_ids[profile_stack(profile, id).frame];
     if (span->stack == EMPTY_STACK)
         *(uint32_t *)vector_push(&slicer->next) = slicer->frame_ids[profile->frames.count];
     const uint32_t *open = slicer->open.items, *next = slicer->next.items;

@@ -5,11 +5,6 @@
 #include "base/alloc.h"
 #include "format/label.h"
 
-struct edge {
-    uint32_t parent;
-    uint32_t label;
-};
-
 /* Where a stack of the profile went the last time it was placed. */
 struct placement {
     uint32_t trunk; /* the node of its thread or process */
@@ -20,7 +15,7 @@ struct builder {
     struct tree *tree;
     const struct profile *profile;
     const struct format_options *options;
-    struct map children;          /* struct edge to a node */
+    struct trie paths;            /* numbered as the nodes are */
     uint32_t *frame_labels;       /* for each frame, its label plus one */
     struct placement *placements; /* for each stack */
     struct vector path;           /* scratch: frames still to place, leaf first */
@@ -50,14 +45,13 @@ static uint32_t frame_label(struct builder *builder, uint32_t id)
 static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t label)
 {
     struct tree *tree = builder->tree;
-    uint32_t *child = map_insert(&builder->children, &(struct edge){parent, label}, NULL);
-    if (*child == TREE_ROOT) {
-        *child = (uint32_t)tree->nodes.count;
+    uint32_t child = trie_child(&builder->paths, parent, label);
+    if (child == tree->nodes.count) {
         struct tree_node *node = vector_push(&tree->nodes);
         *node =
             (struct tree_node){.parent = parent, .label = label, .depth = tree_node(tree, parent)->depth + 1};
     }
-    return *child;
+    return child;
 }
 
 static uint32_t place_labels(struct builder *builder, uint32_t id)
@@ -78,7 +72,7 @@ static uint32_t place_labels(struct builder *builder, uint32_t id)
 static uint32_t place_stack(struct builder *builder, uint32_t trunk, uint32_t stack)
 {
     uint32_t node = trunk;
-    for (; stack != EMPTY_STACK; stack = profile_stack(builder->profile, stack)->caller) {
+    for (; stack != EMPTY_STACK; stack = profile_stack(builder->profile, stack).caller) {
         const struct placement *known = &builder->placements[stack];
         if (known->node != TREE_ROOT && known->trunk == trunk) {
             node = known->node;
@@ -88,7 +82,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t trunk, uint32_t st
     }
     while (builder->path.count) {
         stack = *(uint32_t *)vector_at(&builder->path, --builder->path.count);
-        node = child_of(builder, node, frame_label(builder, profile_stack(builder->profile, stack)->frame));
+        node = child_of(builder, node, frame_label(builder, profile_stack(builder->profile, stack).frame));
         builder->placements[stack] = (struct placement){trunk, node};
     }
     if (node != TREE_ROOT)
@@ -102,7 +96,7 @@ static void place_samples(struct builder *builder, const struct profile *profile
 {
     builder->profile = profile;
     builder->frame_labels = xcalloc(profile->frames.count, sizeof(*builder->frame_labels));
-    builder->placements = xcalloc(profile->stacks.count, sizeof(*builder->placements));
+    builder->placements = xcalloc(trie_count(&profile->stacks), sizeof(*builder->placements));
     struct vector samples = format_list_samples(builder->profile);
     const struct profile_event *sample = samples.items;
     uint32_t trunk = TREE_ROOT;
@@ -128,29 +122,38 @@ static int compare_labels_backwards(const void *a, const void *b)
     return strcmp((const char *)right->text, (const char *)left->text);
 }
 
-/* Sorts the labels, not the nodes: each node is then put in front of its siblings, last label first. */
-static void link_siblings(struct tree *tree)
+/* For each label, where its nodes start in a list of all but the root, last label first. */
+static uint32_t *find_label_starts(const struct tree *tree)
 {
-    uint32_t *with_label = xcalloc(tree->labels.count, sizeof(*with_label));
-    for (uint32_t id = 1; id < tree->nodes.count; id++) {
-        struct tree_node *node = tree_node(tree, id);
-        node->next_sibling = with_label[node->label];
-        with_label[node->label] = id;
-    }
+    uint32_t *starts = xcalloc(tree->labels.count, sizeof(*starts));
+    for (uint32_t id = 1; id < tree->nodes.count; id++)
+        starts[tree_node(tree, id)->label]++;
     struct ranked_label *ranks = xcalloc(tree->labels.count, sizeof(*ranks));
     for (uint32_t label = 0; label < tree->labels.count; label++)
         ranks[label] = (struct ranked_label){tree_label(tree, label).data, label};
     qsort(ranks, tree->labels.count, sizeof(*ranks), compare_labels_backwards);
-    for (uint32_t rank = 0; rank < tree->labels.count; rank++) {
-        for (uint32_t id = with_label[ranks[rank].label], next; id != TREE_ROOT; id = next) {
-            struct tree_node *node = tree_node(tree, id), *parent = tree_node(tree, node->parent);
-            next = node->next_sibling;
-            node->next_sibling = parent->first_child;
-            parent->first_child = id;
-        }
+    for (uint32_t rank = 0, start = 0; rank < tree->labels.count; rank++) {
+        uint32_t count = starts[ranks[rank].label];
+        starts[ranks[rank].label] = start;
+        start += count;
     }
     free(ranks);
-    free(with_label);
+    return starts;
+}
+
+/* A counting sort by label, after which each node is put in front of its siblings. */
+static void link_siblings(struct tree *tree)
+{
+    uint32_t *starts = find_label_starts(tree), *sorted = xcalloc(tree->nodes.count, sizeof(*sorted));
+    for (uint32_t id = 1; id < tree->nodes.count; id++)
+        sorted[starts[tree_node(tree, id)->label]++] = id;
+    for (size_t i = 0; i + 1 < tree->nodes.count; i++) {
+        struct tree_node *node = tree_node(tree, sorted[i]), *parent = tree_node(tree, node->parent);
+        node->next_sibling = parent->first_child;
+        parent->first_child = sorted[i];
+    }
+    free(sorted);
+    free(starts);
 }
 
 static void add_up_totals(struct tree *tree)
@@ -170,7 +173,7 @@ void tree_build(struct tree *tree, const struct profile *profile, const struct f
     struct builder builder = {
         .tree = tree,
         .options = options,
-        .children = MAP_OF(struct edge, uint32_t),
+        .paths = trie_make(),
         .path = VECTOR_OF(uint32_t),
     };
     vector_push(&tree->nodes);
@@ -179,7 +182,7 @@ void tree_build(struct tree *tree, const struct profile *profile, const struct f
     place_samples(&builder, profile, false);
     if (options->base)
         place_samples(&builder, options->base, true);
-    map_free(&builder.children);
+    trie_free(&builder.paths);
     vector_free(&builder.path);
     buffer_free(&builder.text);
     link_siblings(tree);

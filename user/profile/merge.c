@@ -97,7 +97,7 @@ static const struct copied_labels *copy_labels(struct profile_copier *copier, ui
 static uint32_t copy_stack(struct profile_copier *copier, struct rooted_stack at)
 {
     uint32_t copy = at.root;
-    for (; at.stack != EMPTY_STACK; at.stack = profile_stack(copier->from, at.stack)->caller) {
+    for (; at.stack != EMPTY_STACK; at.stack = profile_stack(copier->from, at.stack).caller) {
         const uint32_t *known = map_find(&copier->stacks, &at);
         if (known) {
             copy = *known;
@@ -107,7 +107,7 @@ static uint32_t copy_stack(struct profile_copier *copier, struct rooted_stack at
     }
     while (copier->path.count) {
         at.stack = *(uint32_t *)vector_at(&copier->path, --copier->path.count);
-        uint32_t frame = copy_frame(copier, profile_stack(copier->from, at.stack)->frame);
+        uint32_t frame = copy_frame(copier, profile_stack(copier->from, at.stack).frame);
         copy = profile_add_stack(copier->into, copy, frame);
         *(uint32_t *)map_insert(&copier->stacks, &at, NULL) = copy;
     }

@@ -10,9 +10,9 @@ struct profile *profile_create(enum profile_mode mode, uint32_t rate)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));
     profile->info = (struct profile_info){.mode = mode, .rate = rate};
+    profile->stacks = trie_make();
     profile->counts = MAP_OF(struct profile_key, uint64_t);
     profile_add_string(profile, bytes_of_string(""));
-    profile_add_stack(profile, EMPTY_STACK, UINT32_MAX);
     return profile;
 }
 
@@ -22,7 +22,7 @@ void profile_destroy(struct profile *profile)
         return;
     intern_free(&profile->strings);
     intern_free(&profile->frames);
-    intern_free(&profile->stacks);
+    trie_free(&profile->stacks);
     intern_free(&profile->label_sets);
     map_free(&profile->counts);
     if (profile->timeline)
@@ -58,8 +58,7 @@ uint32_t profile_add_marker(struct profile *profile, const char *name)
 
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 {
-    struct profile_stack stack = {.caller = caller, .frame = frame};
-    return intern_add(&profile->stacks, bytes_of(&stack, sizeof(stack)));
+    return trie_child(&profile->stacks, caller, frame);
 }
 
 uint32_t profile_add_labels(struct profile *profile, const struct profile_labels *labels)
@@ -86,9 +85,10 @@ const struct profile_frame *profile_frame(const struct profile *profile, uint32_
     return (const void *)intern_get(&profile->frames, id).data;
 }
 
-const struct profile_stack *profile_stack(const struct profile *profile, uint32_t id)
+struct profile_stack profile_stack(const struct profile *profile, uint32_t id)
 {
-    return (const void *)intern_get(&profile->stacks, id).data;
+    struct trie_node node = trie_node(&profile->stacks, id);
+    return (struct profile_stack){.caller = node.parent, .frame = node.label};
 }
 
 const struct profile_labels *profile_labels(const struct profile *profile, uint32_t id)
@@ -121,9 +121,8 @@ bool profile_replay(const struct profile *profile, void (*visit)(void *, const s
 
 size_t profile_memory(const struct profile *profile)
 {
-    size_t count_size = sizeof(uint32_t) + sizeof(struct profile_key) + sizeof(uint64_t);
-    return sizeof(*profile) + profile->strings.memory + profile->frames.memory + profile->stacks.memory +
-           profile->label_sets.memory + profile->counts.capacity * count_size;
+    return sizeof(*profile) + profile->strings.memory + profile->frames.memory +
+           trie_memory(&profile->stacks) + profile->label_sets.memory + map_memory(&profile->counts);
 }
 
 const char *profile_mode_name(enum profile_mode mode)

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/trie.h"
 #include "bpf/record.h"
 
 enum profile_mode {
@@ -34,7 +35,7 @@ enum profile_frame_kind {
 #define MARKER_GIL_HOLDER "[GIL held by]" /* parts a waiter's frames from the holder's */
 
 #define EMPTY_STRING 0
-#define EMPTY_STACK 0
+#define EMPTY_STACK TRIE_ROOT
 
 struct profile_frame {
     uint32_t kind;
@@ -89,7 +90,7 @@ struct profile {
     struct profile_info info;
     struct intern_table strings;
     struct intern_table frames;
-    struct intern_table stacks;
+    struct trie stacks;
     struct intern_table label_sets;
     struct map counts; /* struct profile_key to uint64_t ticks */
     FILE *timeline;    /* every profile_event as it came, or NULL if they are not kept */
@@ -109,8 +110,9 @@ void profile_add_event(struct profile *profile, const struct profile_event *even
 /* These stay valid as long as the profile. */
 const char *profile_string(const struct profile *profile, uint32_t id);
 const struct profile_frame *profile_frame(const struct profile *profile, uint32_t id);
-const struct profile_stack *profile_stack(const struct profile *profile, uint32_t id);
 const struct profile_labels *profile_labels(const struct profile *profile, uint32_t id);
+
+struct profile_stack profile_stack(const struct profile *profile, uint32_t id);
 
 /* From now on, events are also written to `spill`, an empty temporary file that the profile closes. */
 void profile_keep_timeline(struct profile *profile, FILE *spill);

@@ -124,8 +124,8 @@ static void list_frames(struct tally *tally, uint32_t stack)
     const struct table_query *query = &tally->table->query;
     struct vector *path = &tally->table->path;
     size_t holder_count = 0;
-    for (path->count = 0; stack != EMPTY_STACK; stack = profile_stack(tally->profile, stack)->caller) {
-        uint32_t frame = profile_stack(tally->profile, stack)->frame;
+    for (path->count = 0; stack != EMPTY_STACK; stack = profile_stack(tally->profile, stack).caller) {
+        uint32_t frame = profile_stack(tally->profile, stack).frame;
         if (query->view != VIEW_TREE && is_holder_marker(tally->profile, frame))
             holder_count = path->count;
         else

@@ -140,8 +140,8 @@ static uint32_t add_stack(struct encoder *encoder, uint32_t id)
         return 0;
     struct buffer entry = {0};
     size_t list = protobuf_open(&entry, STACK_LOCATIONS);
-    for (; id != EMPTY_STACK; id = profile_stack(encoder->profile, id)->caller) {
-        uint32_t frame = profile_stack(encoder->profile, id)->frame;
+    for (; id != EMPTY_STACK; id = profile_stack(encoder->profile, id).caller) {
+        uint32_t frame = profile_stack(encoder->profile, id).frame;
         if (!encoder->locations[frame])
             encoder->locations[frame] = add_location(encoder, profile_frame(encoder->profile, frame));
         protobuf_add_varint(&entry, encoder->locations[frame]);

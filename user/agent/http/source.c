@@ -18,8 +18,8 @@ struct source *source_open(const struct profile *profile)
     for (struct map_entry at = {0}; map_next(&profile->counts, &at);) {
         const struct profile_key *key = at.key;
         uint32_t pid = profile_labels(profile, key->labels)->pid;
-        for (uint32_t id = key->stack; id != EMPTY_STACK; id = profile_stack(profile, id)->caller) {
-            uint32_t file = profile_frame(profile, profile_stack(profile, id)->frame)->file;
+        for (uint32_t id = key->stack; id != EMPTY_STACK; id = profile_stack(profile, id).caller) {
+            uint32_t file = profile_frame(profile, profile_stack(profile, id).frame)->file;
             source->pids[file] = MAX(source->pids[file], pid);
         }
     }
