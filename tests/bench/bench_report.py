@@ -1,7 +1,7 @@
 """The time and memory of `pyebpf report` on 100,000 and 1,000,000 lines, each a distinct stack."""
 
-import os
 import statistics
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -21,12 +21,11 @@ CONVERSIONS = {
 
 
 def cost(path, format):
-    """CPU seconds and peak megabytes of one run."""
-    command = [PYEBPF, "report", "-f", format, "-o", "-", path]
-    silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    _, status, usage = os.wait4(os.posix_spawn(PYEBPF, command, os.environ, file_actions=silence), 0)
-    assert status == 0
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    """CPU seconds and peak megabytes of one run. A direct child would inherit this process's peak."""
+    command = ["time", "--format", "%U %S %M", PYEBPF, "report", "-f", format, "-o", "-", path]
+    result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    user, system, kilobytes = map(float, result.stderr.split()[-3:])
+    return user + system, kilobytes / 1024
 
 
 def rows(folder, names):
