@@ -7,6 +7,7 @@
 #include "backend/poll/chain.h"
 #include "backend/poll/pacing.h"
 #include "os/process_operations.h"
+#include "python/layout.h"
 
 #define BASE 0x100000
 #define PAGE 4096
@@ -206,6 +207,46 @@ TEST(a_popped_frame_is_kept_only_under_the_call_that_made_it)
     assert_int_equal(settle(&calls, 4, true, 400), MAIN);
 }
 
+#define LINK_COUNT 100
+#define LINK_SIZE 128
+
+/* Follows a list of frames of the given Python, or of other things that are linked in the same way. */
+static size_t follow_links(uint32_t version, bool are_frames)
+{
+    struct python_build build = {.version = version};
+    struct python_layout real;
+    assert_true(python_layout_for(&build, (struct bytes){0}, &real, &(struct error){0}));
+    struct simulation *simulation = simulate();
+    for (uint64_t i = 0, link = BASE; i < LINK_COUNT; i++, link += LINK_SIZE) {
+        put(simulation, link + real.frame.code, MAIN_CODE, 8);
+        if (real.frame.owner == LAYOUT_ABSENT)
+            put(simulation, link + real.object.type, are_frames ? HOLE : HOLE + i % 3 * 8, 8);
+        else
+            put(simulation, link + real.frame.instruction, are_frames ? MAIN_CODE + real.code.bytecode : i,
+                8);
+        put(simulation, link + real.frame.previous, i + 1 < LINK_COUNT ? link + LINK_SIZE : 0, 8);
+    }
+    struct snapshot snapshot = {0};
+    struct read_plan plan = {0};
+    struct chain_checker checker = {&snapshot, &real, python_frame_liveness(&build, &real), NULL};
+    snapshot_take(&snapshot, &simulation->base, &plan);
+    struct chain chain = chain_follow(&checker, BASE);
+    assert_true(are_frames || !chain.is_whole);
+    snapshot_free(&snapshot);
+    read_plan_free(&plan);
+    free(simulation);
+    return chain.length;
+}
+
+TEST(a_list_of_other_things_is_not_followed_far)
+{
+    for (uint32_t minor = 6; minor <= 12; minor++) {
+        uint32_t version = 0x030000f0 | minor << 16;
+        assert_int_equal(follow_links(version, true), LINK_COUNT);
+        assert_in_range(follow_links(version, false), 1, 10);
+    }
+}
+
 struct bench {
     struct simulation *simulation;
     struct vector threads;
@@ -307,6 +348,7 @@ TEST(rounds_keep_the_rate_and_spread_over_each_tick)
 
 RUN_TESTS(cmocka_unit_test(a_snapshot_reads_as_the_process_does_and_repeats_in_one_call),
           cmocka_unit_test(a_popped_frame_is_kept_only_under_the_call_that_made_it),
+          cmocka_unit_test(a_list_of_other_things_is_not_followed_far),
           cmocka_unit_test(waiting_for_a_cpu_is_not_cpu_time),
           cmocka_unit_test(a_thread_that_was_only_woken_has_used_nothing),
           cmocka_unit_test(dormant_threads_cost_nothing_until_one_runs),

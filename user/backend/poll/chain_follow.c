@@ -6,6 +6,10 @@
 #define MAX_CHAIN_LENGTH (2 * SAMPLE_MAX_FRAMES)
 /* A frame can point this far before its code's first instruction. */
 #define CODE_UNIT_SIZE 2
+#define LONGEST_BYTECODE (UINT64_C(1) << 28)
+/* A freed frame can lead into any list, even the collector's of all objects. This many links that cannot be
+ * frames end the chain, before their pages swell every later snapshot. */
+#define MAX_STRAYS 8
 
 struct frame {
     uint64_t address;
@@ -17,6 +21,8 @@ struct descent {
     struct chain chain;
     uint64_t top_code;
     uint64_t last_code;
+    uint64_t last_type;
+    size_t strays;
     bool was_called_directly; /* the last one, with no C code in between */
 };
 
@@ -62,17 +68,30 @@ enum frame_look {
     FRAME_LOOKS_LIVE,
 };
 
+/* On free-threaded builds a thread can have its own copy of the bytecode, which lies anywhere. */
+static bool runs_copy_of_code(const struct frame_layout *layout, const struct frame *frame)
+{
+    return layout->tlbc_index != LAYOUT_ABSENT && int_at(frame, layout->tlbc_index) != 0;
+}
+
+/* In bytes, from one unit before the first instruction. */
+static uint64_t position_in_code(const struct python_layout *layout, const struct frame *frame)
+{
+    uint64_t bytecode = code_of(&layout->frame, frame) + layout->code.bytecode;
+    return u64_at(frame, layout->frame.instruction) + CODE_UNIT_SIZE - bytecode;
+}
+
 static enum frame_look look_at_stack_frame(const struct chain_checker *checker, const struct frame *frame)
 {
     const struct python_layout *layout = checker->layout;
     uint64_t code = code_of(&layout->frame, frame);
     if (!code)
         return FRAME_LOOKS_SPOILT;
-    if (layout->frame.tlbc_index != LAYOUT_ABSENT && int_at(frame, layout->frame.tlbc_index) != 0)
+    if (runs_copy_of_code(&layout->frame, frame))
         return FRAME_LOOKS_LIVE;
 
     uint64_t instruction = u64_at(frame, layout->frame.instruction);
-    uint64_t position = instruction + CODE_UNIT_SIZE - (code + layout->code.bytecode);
+    uint64_t position = position_in_code(layout, frame);
     if (position / CODE_UNIT_SIZE > snapshot_read_word(checker->snapshot, code + layout->object.size))
         return FRAME_LOOKS_SPOILT;
     const uint8_t *returns = checker->liveness.return_opcodes;
@@ -93,6 +112,9 @@ static void visit_heap_frame(const struct chain_checker *checker, struct descent
         chain->heap_calls[chain->heap_call_count++] =
             (struct heap_call){{descent->last_code, code}, u64_at(frame, checker->liveness.value_stack)};
     descent->last_code = code;
+    uint64_t type = u64_at(frame, checker->layout->object.type);
+    descent->strays += chain->length > 1 && type != descent->last_type;
+    descent->last_type = type;
     if (!is_live || !chain->first_live)
         chain->first_live = is_live ? frame->address : 0;
     chain->is_whole = is_live; /* a generator that has yielded has no caller either */
@@ -126,6 +148,9 @@ static void visit_stack_frame(const struct chain_checker *checker, struct descen
         descent->was_called_directly = false;
         return;
     }
+    descent->strays += code_of(layout, frame) &&
+                       position_in_code(checker->layout, frame) > LONGEST_BYTECODE &&
+                       !runs_copy_of_code(layout, frame);
     note_top_call(layout, descent, frame);
     uint32_t depth = checker->liveness.saved_depth;
     if (descent->was_called_directly && depth != LAYOUT_ABSENT && int_at(frame, depth) < 0) {
@@ -151,7 +176,7 @@ struct chain chain_follow(const struct chain_checker *checker, uint64_t top)
     size_t size = MIN(checker->liveness.read_size, sizeof(frame.bytes));
     uint64_t loop_mark = 0;
     while (chain->length < MAX_CHAIN_LENGTH) {
-        if (frame.address % sizeof(uint64_t) || frame.address == loop_mark ||
+        if (frame.address % sizeof(uint64_t) || frame.address == loop_mark || descent.strays == MAX_STRAYS ||
             !snapshot_read(checker->snapshot, frame.address, frame.bytes, size)) {
             chain->is_whole = false;
             return *chain;
