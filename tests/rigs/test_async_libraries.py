@@ -60,7 +60,7 @@ def test_uvicorn_under_load(loop, backend):
                     lambda p: min(p.count("red"), p.count("blue")) >= 80, *options, backend=backend
                 )
     for route, other in (("red", "blue"), ("blue", "red")):
-        assert profile.under(route).share(f"[task {route}]") > (0.95 if backend == "bpf" else 0.7)
+        assert profile.under(route).share(f"[task {route}]") > 0.95
         assert not profile.under(route).under(f"[task {other}]")
     assert {stack.names[-2:] for stack in profile.under("[task stall]")} == {("app", "sleep")}
 
