@@ -67,7 +67,12 @@ def test_a_process_that_is_not_python(refusal, backend):
 
 
 def test_a_command_that_is_not_python(refusal, backend):
-    assert_one_message(refusal("--backend", backend, "--", "true"), "python")
+    assert_one_message(
+        refusal("--backend", backend, "--", "true"),
+        "ended before any Python",
+        "milliseconds",
+        "--subprocesses",
+    )
 
 
 def test_a_command_that_does_not_exist(refusal, backend):

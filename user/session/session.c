@@ -279,10 +279,21 @@ bool session_explain_no_python(const struct session *session, struct error *erro
     if (session->targets.found_python)
         return false;
     *error = session->targets.refusal;
-    if (error->kind == ERROR_NOT_PYTHON && session->options.sampling.follow_all)
+    if (error->kind != ERROR_NOT_PYTHON)
+        return true;
+    const struct sampler_options *options = &session->options.sampling;
+    const char *hint =
+        options->follow_children ? "" : "If it starts Python as a child process, add --subprocesses.";
+    if (options->follow_all) {
         error_remedy(error, "`pyebpf ps` lists those in sight, and says if more rights would show others.");
-    else if (error->kind == ERROR_NOT_PYTHON && !session->options.sampling.follow_children)
-        error_remedy(error, "If it starts Python as a child process, add --subprocesses.");
+    } else if (session->child && session_is_over(session)) {
+        /* The last look may have come before its libraries were loaded. */
+        fail(error, ERROR_NOT_PYTHON, "the program ended before any Python was seen in it");
+        error_remedy(error, "A Python that runs for only a few milliseconds can be missed.%s%s",
+                     *hint ? " " : "", hint);
+    } else if (*hint) {
+        error_remedy(error, "%s", hint);
+    }
     return true;
 }
 
