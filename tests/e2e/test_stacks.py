@@ -171,6 +171,16 @@ def test_late_threads_in_one_function_each_have_their_name_and_line(python, back
     assert profile.where(lambda stack: not is_right(stack)).total() <= 2, profile
 
 
+def test_threads_that_take_turns_keep_their_names(python, backend):
+    with (
+        start_program(python, "busy_pool") as target,
+        recording("-p", target.pid, "-t", "-r", FAST_RATE, backend=backend) as recorder,
+    ):
+        profile = recorder.gather(8000).under("work")
+    assert len({stack[0] for stack in profile}) > 100
+    assert_all(profile, lambda stack: re.fullmatch(r"thread \(\d+\): worker-\d+", stack[0].name), exact=True)
+
+
 @pytest.mark.kernel
 @each_version("2.7", "3.10", "3.11", "3.12", "3.13", "3.14t", "3.15")
 def test_8192_frames_are_whole(python, backend):

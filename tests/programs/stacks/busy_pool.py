@@ -1,0 +1,29 @@
+"""Hundreds of named threads that hand the work on, one to the next, round and round."""
+
+import os
+import sys
+import threading
+
+COUNT = 300
+turns = [threading.Semaphore(0) for _ in range(COUNT)]
+
+
+def work():
+    for _ in range(100000):
+        pass
+
+
+def serve(index):
+    while True:
+        turns[index].acquire()
+        work()
+        turns[(index + 1) % COUNT].release()
+
+
+for index in range(COUNT):
+    thread = threading.Thread(target=serve, args=(index,), name="worker-%d" % index)
+    thread.daemon = True
+    thread.start()
+turns[0].release()
+os.write(1, b"ready\n")
+sys.stdin.readline()
