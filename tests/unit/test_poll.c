@@ -271,13 +271,20 @@ static void bench_free(struct bench *bench)
     free(bench->simulation);
 }
 
+static void keep_sighting(void *sightings, struct sighting sighting)
+{
+    *(struct sighting *)vector_push(sightings) = sighting;
+}
+
 /* One round. Gives its sightings' number, and adds up their CPU ticks. */
 static size_t survey(struct bench *bench, uint64_t *cpu_ticks)
 {
     struct vector sightings = VECTOR_OF(struct sighting);
     bench->now_ns += NS_PER_MS;
     bench->activity.next_audit_ns = 0;
-    assert_int_equal(activity_survey(&bench->activity, &bench->threads, bench->now_ns, 1, &sightings), 0);
+    assert_int_equal(activity_survey(&bench->activity, &bench->threads, bench->now_ns, 1,
+                                     (struct sighting_sink){keep_sighting, &sightings}),
+                     0);
     size_t count = sightings.count;
     for (size_t i = 0; i < count; i++)
         *cpu_ticks += ((struct sighting *)vector_at(&sightings, i))->cpu_ticks;

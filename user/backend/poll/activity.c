@@ -19,7 +19,7 @@ struct survey {
     uint64_t now_ns;
     uint64_t ticks;
     bool has_any_tid;
-    struct vector *sightings;
+    struct sighting_sink sink;
     uint64_t missed_ticks;
 };
 
@@ -69,8 +69,8 @@ static void add_sighting(struct survey *survey, struct python_thread *thread, en
                          uint64_t cpu_ticks)
 {
     if (survey->activity->counts_waiting || cpu_ticks > 0 || state == SIGHTED_GONE)
-        *(struct sighting *)vector_push(survey->sightings) =
-            (struct sighting){.thread = thread, .state = state, .cpu_ticks = cpu_ticks};
+        survey->sink.take(survey->sink.context,
+                          (struct sighting){.thread = thread, .state = state, .cpu_ticks = cpu_ticks});
 }
 
 static void look_at(struct survey *survey, struct python_thread *thread)
@@ -84,6 +84,10 @@ static void look_at(struct survey *survey, struct python_thread *thread)
         return;
 
     enum thread_activity state = process_thread_activity(process, thread->identity.tid);
+    bool has_stayed_idle = has_stayed_put && history->was_idle;
+    history->was_idle = state == THREAD_IDLE;
+    history->has_not_run = history->was_idle || has_stayed_put;
+    history->is_known = true;
     if (state == THREAD_GONE) {
         thread->has_ended = true;
         add_sighting(survey, thread, SIGHTED_GONE, 0);
@@ -94,13 +98,10 @@ static void look_at(struct survey *survey, struct python_thread *thread)
             add_sighting(survey, thread, SIGHTED_RUNNING,
                          has_usage ? draw_cpu_ticks(survey, history) : survey->ticks);
         history->ran_ns = survey->now_ns;
-    } else if (!has_stayed_put || !history->was_idle) {
+    } else if (!has_stayed_idle) {
         add_sighting(survey, thread, SIGHTED_BLOCKED, 0);
     }
     write_off_credit(survey, history);
-    history->was_idle = state == THREAD_IDLE;
-    history->has_not_run = history->was_idle || has_stayed_put;
-    history->is_known = true;
 }
 
 static bool is_dormant(const struct survey *survey, const struct thread_history *history)
@@ -135,9 +136,9 @@ static void audit(struct survey *survey, const struct vector *threads)
 }
 
 uint64_t activity_survey(struct activity *activity, const struct vector *threads, uint64_t now_ns,
-                         uint64_t ticks, struct vector *sightings)
+                         uint64_t ticks, struct sighting_sink sink)
 {
-    struct survey survey = {.activity = activity, .now_ns = now_ns, .ticks = ticks, .sightings = sightings};
+    struct survey survey = {.activity = activity, .now_ns = now_ns, .ticks = ticks, .sink = sink};
     struct python_thread *all = threads->items;
     for (size_t i = 0; i < threads->count && !survey.has_any_tid; i++)
         survey.has_any_tid = all[i].identity.tid != 0;

@@ -29,8 +29,13 @@ struct activity {
     uint64_t next_audit_ns;
 };
 
-/* Appends a struct sighting for each struct python_thread that is to be walked, or is gone. One that has
- * stayed blocked since its last sighting gets none. Returns the ticks of CPU time that no round was in time
- * to see. */
+struct sighting_sink {
+    void (*take)(void *context, struct sighting sighting);
+    void *context;
+};
+
+/* Reports each struct python_thread that is to be walked, or is gone, as soon as it has been looked at. One
+ * that has stayed blocked since its last sighting gets none. Returns the ticks of CPU time that no round was
+ * in time to see. */
 uint64_t activity_survey(struct activity *activity, const struct vector *threads, uint64_t now_ns,
-                         uint64_t ticks, struct vector *sightings);
+                         uint64_t ticks, struct sighting_sink sink);

@@ -30,7 +30,7 @@ struct polled_process {
     uint64_t earliest_listing_ns;
 
     struct activity activity;
-    struct vector sightings; /* struct sighting */
+    struct vector sightings; /* struct sighting: those that wait for the pause */
     struct buffer gil_wait_sample;
 };
 
@@ -209,19 +209,27 @@ static void sample_thread(struct polled_process *target, const struct sighting *
     }
 }
 
-/* Before any pause, which makes every thread look idle. */
+/* A stack is read at once: by the end of a survey of many threads, a short job would be over. A pause makes
+ * every thread look idle, so it has to wait for that end. */
+static void take_sighting(void *context, struct sighting sighting)
+{
+    struct polled_process *target = context;
+    const struct sampler_options *options = &target->sampling->options;
+    if (options->mode == MODE_GIL_WAIT && sighting.state == SIGHTED_BLOCKED)
+        sighting.wait_address = process_thread_wait_address(target->process, sighting.thread->identity.tid);
+    if (options->blocking)
+        *(struct sighting *)vector_push(&target->sightings) = sighting;
+    else
+        sample_thread(target, &sighting);
+}
+
 static void survey_threads(struct polled_process *target)
 {
     struct sampling *sampling = target->sampling;
     target->sightings.count = 0;
-    sampling->losses[LOSS_LATE] += activity_survey(&target->activity, &target->table.threads,
-                                                   sampling->now_ns, sampling->ticks, &target->sightings);
-    for (size_t i = 0; sampling->options.mode == MODE_GIL_WAIT && i < target->sightings.count; i++) {
-        struct sighting *sighting = vector_at(&target->sightings, i);
-        if (sighting->state == SIGHTED_BLOCKED)
-            sighting->wait_address =
-                process_thread_wait_address(target->process, sighting->thread->identity.tid);
-    }
+    uint64_t missed_ticks = activity_survey(&target->activity, &target->table.threads, sampling->now_ns,
+                                            sampling->ticks, (struct sighting_sink){take_sighting, target});
+    sampling->losses[LOSS_LATE] += missed_ticks;
 }
 
 bool polled_process_sample(struct polled_process *target, struct error *error)
@@ -234,7 +242,7 @@ bool polled_process_sample(struct polled_process *target, struct error *error)
     list_threads_if_due(target);
     survey_threads(target);
 
-    if (sampling->options.blocking && target->sightings.count > 0 && !process_pause(target->process, error))
+    if (target->sightings.count > 0 && !process_pause(target->process, error))
         return error->kind == ERROR_EXITED;
     for (size_t i = 0; i < target->sightings.count; i++)
         sample_thread(target, vector_at(&target->sightings, i));
