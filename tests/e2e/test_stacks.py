@@ -171,9 +171,17 @@ def test_late_threads_in_one_function_each_have_their_name_and_line(python, back
     assert profile.where(lambda stack: not is_right(stack)).total() <= 2, profile
 
 
+def test_a_pause_does_not_move_a_pools_work_to_where_it_waits(python):
+    with (
+        start_program(python, "busy_pool", 16) as target,
+        recording("-p", target.pid, "--blocking", "-r", FAST_RATE, backend="user") as recorder,
+    ):
+        assert recorder.gather(500).under("serve").share("work") > 0.9
+
+
 def test_threads_that_take_turns_keep_their_names(python, backend):
     with (
-        start_program(python, "busy_pool") as target,
+        start_program(python, "busy_pool", 300) as target,
         recording("-p", target.pid, "-t", "-r", FAST_RATE, backend=backend) as recorder,
     ):
         profile = recorder.gather(8000).under("work")

@@ -1,10 +1,13 @@
-"""Hundreds of named threads that hand the work on, one to the next, round and round."""
+"""Usage: busy_pool.py COUNT
+
+Named threads that hand a short job on, one to the next, round and round.
+"""
 
 import os
 import sys
 import threading
 
-COUNT = 300
+COUNT = int(sys.argv[1])
 turns = [threading.Semaphore(0) for _ in range(COUNT)]
 
 

@@ -39,6 +39,12 @@ static uint64_t draw_cpu_ticks(const struct survey *survey, struct thread_histor
     return (uint64_t)drawn;
 }
 
+void activity_take_back(const struct activity *activity, struct sighting *sighting)
+{
+    sighting->thread->history.cpu_credit_ns += (int64_t)(sighting->cpu_ticks * activity->period_ns);
+    *sighting = (struct sighting){.thread = sighting->thread, .state = SIGHTED_BLOCKED};
+}
+
 static void write_off_credit(struct survey *survey, struct thread_history *history)
 {
     int64_t period = (int64_t)survey->activity->period_ns;

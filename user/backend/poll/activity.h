@@ -29,6 +29,9 @@ struct activity {
     uint64_t next_audit_ns;
 };
 
+/* Makes a sighting of a running thread one of a blocked thread, whose CPU time is left for later samples. */
+void activity_take_back(const struct activity *activity, struct sighting *sighting);
+
 struct sighting_sink {
     void (*take)(void *context, struct sighting sighting);
     void *context;

@@ -232,6 +232,19 @@ static void survey_threads(struct polled_process *target)
     sampling->losses[LOSS_LATE] += missed_ticks;
 }
 
+/* A thread that was seen running may have finished its job since, or only have been woken by the last pause.
+ */
+static void sample_paused_thread(struct polled_process *target, struct sighting *sighting)
+{
+    if (sighting->state == SIGHTED_RUNNING && target->sampling->options.mode != MODE_GIL_WAIT &&
+        process_thread_wait_address(target->process, sighting->thread->identity.tid)) {
+        activity_take_back(&target->activity, sighting);
+        if (!target->activity.counts_waiting)
+            return;
+    }
+    sample_thread(target, sighting);
+}
+
 bool polled_process_sample(struct polled_process *target, struct error *error)
 {
     struct sampling *sampling = target->sampling;
@@ -245,7 +258,7 @@ bool polled_process_sample(struct polled_process *target, struct error *error)
     if (target->sightings.count > 0 && !process_pause(target->process, error))
         return error->kind == ERROR_EXITED;
     for (size_t i = 0; i < target->sightings.count; i++)
-        sample_thread(target, vector_at(&target->sightings, i));
+        sample_paused_thread(target, vector_at(&target->sightings, i));
     process_resume(target->process);
     if (sampling->options.mode == MODE_GIL_WAIT)
         gil_wait_charge(sampling, &target->table.threads, &target->gil_wait_sample);
