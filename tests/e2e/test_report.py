@@ -62,6 +62,11 @@ def test_reads_what_only_py_spy_writes():
     assert convert(raw, "raw") == b'[no Python frames] 3\nprocess 4:"python -c a\\x3b b";f (a.py:1) 2\n'
 
 
+@pytest.mark.parametrize("format", ["flamegraph", "speedscope", "chrometrace", "gecko", "text"])
+def test_a_sample_with_no_frames_takes_no_functions_name(format):
+    assert b"[no Python frames]" in convert("f (a.py:1) 2\n 3\n", format)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

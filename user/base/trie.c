@@ -8,7 +8,7 @@ struct edge {
 struct trie trie_make(void)
 {
     struct trie trie = {VECTOR_OF(struct trie_node), MAP_OF(struct edge, uint32_t)};
-    vector_push(&trie.nodes);
+    *(struct trie_node *)vector_push(&trie.nodes) = (struct trie_node){.label = TRIE_NO_LABEL};
     return trie;
 }
 

@@ -5,6 +5,7 @@
 #include "base/vector.h"
 
 #define TRIE_ROOT 0
+#define TRIE_NO_LABEL UINT32_MAX /* the root's */
 
 struct trie_node {
     uint32_t parent;

@@ -52,7 +52,7 @@ struct profile_frame {
 /* Stacks form a tree. A stack's id is greater than its caller's. */
 struct profile_stack {
     uint32_t caller; /* the stack without its leaf */
-    uint32_t frame;
+    uint32_t frame;  /* for EMPTY_STACK, beyond every frame's id */
 };
 
 struct profile_labels {
