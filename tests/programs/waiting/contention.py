@@ -5,6 +5,7 @@ for other things, and a packer computes without the GIL.
 """
 
 import ctypes
+import os
 import sys
 import threading
 import time
@@ -16,10 +17,13 @@ stop = []
 lock = threading.Lock()
 lock.acquire()
 block = b"x" * (1 << 26 if "packer" in sys.argv else 0)
+# Beside the packer, the others' own turns with the GIL have to stay a small part, under emulation too.
+slowness = float(os.environ.get("TIMEOUT_SCALE", "1"))
+hog_seconds, victim_nap = (slowness, 0.005 * slowness) if block else (1, 1e-5)
 
 
 def hog():
-    spin(1)
+    spin(hog_seconds)
 
 
 def stuck():
@@ -31,7 +35,7 @@ def stuck():
 
 def victim():
     while not stop:
-        time.sleep(1e-5)
+        time.sleep(victim_nap)
 
 
 def sleeper():
