@@ -24,8 +24,7 @@ struct session {
 };
 
 /* --mode all means those that the backend can give. Unless one was named first, memory goes without a word.
- */
-/* What this backend refuses takes BPF. Its remedy gives only the other way out. */
+ * What this backend refuses takes BPF, and its own remedy gives only the other way out. */
 static struct sampler *create_poll_sampler(struct sampler_options *options, struct sampler_sink sink,
                                            bool needs_only_sudo, struct error *error)
 {
@@ -47,7 +46,9 @@ static struct sampler *create_sampler(struct session *session, struct error *err
     struct sampler_sink sink = {intake_deliver, &session->intake};
     if (session->options.backend == BACKEND_USER)
         return create_poll_sampler(options, sink, false, error);
-    struct sampler *sampler = bpf_sampler_create(options, sink, error);
+    struct sampler_options at_start = *options;
+    at_start.is_launching = session->child != NULL;
+    struct sampler *sampler = bpf_sampler_create(&at_start, sink, error);
     if (!sampler)
         error_context(error, "cannot sample in the kernel");
     if (sampler || session->options.backend == BACKEND_BPF)
@@ -142,9 +143,7 @@ static bool start(struct session *session, struct error *error)
         if (!session->child)
             return false;
     }
-    session->options.sampling.is_launching = session->child != NULL;
     session->targets.sampler = session->sampler = create_sampler(session, error);
-    session->options.sampling.is_launching = false;
     if (!session->sampler)
         return false;
     if (METRIC_BIT(session->options.sampling.metrics.first) & MEMORY_METRICS)

@@ -29,6 +29,11 @@ struct timed_process {
     uint64_t next_report_ns;
 };
 
+struct copied_clock {
+    uint64_t pid; /* the key for vector_count_below */
+    struct thread_clock clock;
+};
+
 struct open_waits {
     struct sampler_sink sink;
     struct sampler_bpf *programs;
@@ -37,7 +42,7 @@ struct open_waits {
     struct map processes; /* pid to a pointer to struct timed_process */
     struct stack_reader *reader;
 
-    struct vector clocks; /* the copy, in order of pid */
+    struct vector clocks; /* of struct copied_clock, in order of pid */
     uint64_t copied_ns;
     uint64_t copy_cost_ns;
     bool is_final;
@@ -60,7 +65,7 @@ struct open_waits *open_waits_create(const struct sampler_options *options, stru
         .share = sampler_overhead_share(options) * OPEN_WAITS_SHARE,
         .processes = MAP_OF(uint32_t, struct timed_process *),
         .reader = stack_reader_create((struct code_sink){pass_on_code, &waits->sink}, false),
-        .clocks = VECTOR_OF(struct thread_clock),
+        .clocks = VECTOR_OF(struct copied_clock),
     };
     stack_reader_want_native(waits->reader, native_capture, options->native, options->kernel);
     return waits;
@@ -207,8 +212,7 @@ static bool is_due(const struct open_waits *waits, const struct timed_process *p
 
 static int compare_pids(const void *a, const void *b)
 {
-    return COMPARE(((const struct thread_clock *)a)->process.pid,
-                   ((const struct thread_clock *)b)->process.pid);
+    return COMPARE(((const struct copied_clock *)a)->pid, ((const struct copied_clock *)b)->pid);
 }
 
 /* False unless the copy is whole. */
@@ -228,7 +232,8 @@ static bool copy_clocks(struct open_waits *waits)
             const struct timed_process *process =
                 find_process(waits, batch[i].process.pid, batch[i].process.incarnation);
             if (waits->is_final || (process && is_due(waits, process)))
-                *(struct thread_clock *)vector_push(&waits->clocks) = batch[i];
+                *(struct copied_clock *)vector_push(&waits->clocks) =
+                    (struct copied_clock){batch[i].process.pid, batch[i]};
         }
     }
     vector_sort(&waits->clocks, compare_pids);
@@ -311,29 +316,17 @@ static void report_threads_without_clocks(const struct open_waits *waits, struct
     }
 }
 
-/* The copy's first clock whose pid is at least this one. */
-static size_t first_clock_from(const struct open_waits *waits, uint64_t pid)
-{
-    size_t low = 0;
-    for (size_t high = waits->clocks.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (((const struct thread_clock *)vector_at(&waits->clocks, middle))->process.pid < pid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void report_process(struct open_waits *waits, struct timed_process *process)
 {
     uint64_t cpu_ns = waits->share > 0 ? clock_own_cpu_ns() : 0;
     struct map kept = MAP_OF(uint32_t, struct held_stack);
     bool has_stacks_to_read = false;
-    size_t first = first_clock_from(waits, process->header.pid);
-    size_t end = first_clock_from(waits, process->header.pid + UINT64_C(1));
-    for (size_t i = first; i < end; i++)
-        has_stacks_to_read |= report_clock(waits, process, vector_at(&waits->clocks, i), &kept);
+    size_t first = vector_count_below(&waits->clocks, process->header.pid);
+    size_t end = vector_count_below(&waits->clocks, process->header.pid + UINT64_C(1));
+    for (size_t i = first; i < end; i++) {
+        const struct copied_clock *copy = vector_at(&waits->clocks, i);
+        has_stacks_to_read |= report_clock(waits, process, &copy->clock, &kept);
+    }
     report_threads_without_clocks(waits, process, &kept);
     free_held(&process->held);
     process->held = kept;
