@@ -1,4 +1,8 @@
-/* Charges the time that threads wait for a GIL to the stack that holds it. */
+/* Charges the time that threads wait for a GIL to the stack that holds it.
+ *
+ * A waiter wakes every few milliseconds to ask again, and shows no futex from then until it has had a CPU.
+ * The rounds that find it so are unclear. They count once it is found waiting again, unless it has done some
+ * work in between. */
 #pragma once
 
 #include "backend/poll/sampling.h"

@@ -6,6 +6,13 @@
 #include "python/read/thread_ids.h"
 #include "python/walker.h"
 
+/* See backend/poll/gil_wait.h. */
+struct gil_wait_history {
+    bool is_open;           /* it was found waiting for the GIL, and nothing since has ruled that out */
+    uint64_t cpu_ns;        /* its clock then */
+    uint64_t unclear_ticks; /* of the rounds since */
+};
+
 /* What sampling remembers of a thread from one round to the next. */
 struct thread_history {
     bool is_known; /* the rest has been set */
@@ -22,6 +29,8 @@ struct thread_history {
     bool is_blocked; /* in the kept sample */
     uint64_t counted_tick;
     struct buffer kept_sample; /* of a blocked thread; of any thread while waits for the GIL are captured */
+
+    struct gil_wait_history gil_wait;
 };
 
 struct python_thread {
