@@ -2,7 +2,7 @@
 
 import os
 
-from harness import need_root, program, recording, sample, skip, start, statistical
+from harness import need_root, program, recording, sample, skip, start, statistical, wait_until
 
 THREADS = program("names/threads.py")
 
@@ -29,8 +29,7 @@ def test_a_thread_that_is_renamed_while_blocked(python, backend):
         start(python, THREADS, "renamed") as target,
         recording("-p", target.pid, "-t", "--mode", "wall", backend=backend) as recorder,
     ):
-        while not has("before")(before := recorder.snapshot()):
-            continue
+        before = wait_until(lambda: has("before")(so_far := recorder.snapshot()) and so_far)
         target.send("after")
         profile = recorder.gather(has("after"))
     assert not has("after")(before)

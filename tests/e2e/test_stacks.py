@@ -10,6 +10,7 @@ import pytest
 
 from harness import (
     FAST_RATE,
+    Profile,
     assert_all,
     each_version,
     program,
@@ -19,15 +20,14 @@ from harness import (
     skip,
     start,
     statistical,
+    wait_until,
 )
 
 CHAINS = {"<module>": {"main"}, "main": {"a1", "b1"}, "a1": {"a2"}, "a2": {"a3"}, "b1": {"b2"}, "b2": {"b3"}}
 
 
 def start_program(python, name, *arguments, **options):
-    target = start(python, program(f"stacks/{name}.py"), *arguments, **options)
-    target.wait_until_under_way()
-    return target
+    return start(python, program(f"stacks/{name}.py"), *arguments, **options)
 
 
 def follows(calls):
@@ -164,27 +164,27 @@ def test_the_jit(python, backend):
 @pytest.mark.kernel
 @each_version()
 def test_late_threads_in_one_function_each_have_their_name_and_line(python, backend):
+    def own_line(stack):
+        label = re.fullmatch(r"thread \((\d+)\): line-(\d)", stack[0].name)
+        return int(label[2]) if label and label[1] in os.listdir(f"/proc/{target.pid}/task") else 0
+
+    def is_in_place(stack):
+        return stack[-1] == ("work", "work.py", own_line(stack))
+
     def all_are_busy(profile):
-        return all(
-            profile.where(lambda stack, n=line: stack[-1].line == n).total() >= 10 for line in range(2, 6)
-        )
+        return len({stack[0] for stack, count in profile.where(is_in_place).items() if count >= 10}) == 4
 
     with (
         start_program(python, "late_threads") as target,
         recording("-p", target.pid, "-t", "-r", FAST_RATE, backend=backend) as recorder,
     ):
         target.send()
-        profile = recorder.gather(all_are_busy).under("work")
-        tids = set(os.listdir(f"/proc/{target.pid}/task"))
-
-    def is_right(stack):
-        label = re.fullmatch(r"thread \((\d+)\): line-(\d)", stack[0].name)
-        return label and label[1] in tids and stack[-1] == ("work", "work.py", int(label[2]))
-
-    named = profile.where(lambda stack: ": " in stack[0].name)
-    assert len({stack[0] for stack in named}) == 4, profile
-    # Each thread passes once through the lines above its own.
-    assert named.where(lambda stack: not is_right(stack)).total() <= 2, profile
+        early = wait_until(lambda: all_are_busy(so_far := recorder.snapshot()) and so_far)
+        profile = recorder.gather(lambda so_far: all_are_busy(Profile(so_far - early))).under("work")
+        named = profile.where(lambda stack: ": " in stack[0].name)
+        # Each thread passes once through the lines above its own, and can be held up there.
+        assert all(stack[-1].line <= own_line(stack) for stack in named), profile
+        assert all(map(is_in_place, named - early)), profile
     with statistical():  # A thread that is held up for long as it starts gets its name a little late.
         assert named == profile
 

@@ -53,6 +53,15 @@ def child_of(parent):
     return None
 
 
+def thread_states(pid):
+    """The letters that ps shows. A thread that has just ended has none."""
+    states = set()
+    for stat in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            states.add(stat.read_bytes().rpartition(b")")[2].split()[0].decode())
+    return states
+
+
 class Process:
     """A program in a process group of its own, which is killed at the end of a `with` block.
 
@@ -103,8 +112,7 @@ class Process:
     def _is_asleep(self):
         """Every thread at once. One that is passed over while it sleeps may be woken by the next."""
         before = self.cpu_seconds()
-        sleeps = all(") S " in stat.read_text() for stat in Path(f"/proc/{self.pid}/task").glob("*/stat"))
-        return sleeps and self.cpu_seconds() == before
+        return not thread_states(self.pid) & {"R", "D"} and self.cpu_seconds() == before
 
     def wait_until_asleep(self):
         wait_until(self._is_asleep)
@@ -161,10 +169,11 @@ class Process:
 
 
 def start(*command, ready="ready", **options):
-    """A Process that has printed a line starting with `ready`. The rest of that line is its `greeting`."""
+    """A Process that has printed a line starting with `ready`, and gone on. The rest is its `greeting`."""
     process = Process(*command, **options)
     try:
         process.greeting = process.expect(ready)
+        process.wait_until_under_way()
     except BaseException:
         process.close()
         raise
