@@ -204,6 +204,19 @@ def test_gil_waits_add_up_to_the_time_that_it_was_held(python, backend):
         assert shown_and_lost(profile) == pytest.approx(victims * due["stuck"], rel=CLOSE)
 
 
+def test_gil_waits_add_up_when_they_are_sampled_more_thinly(python):
+    victims, options = 100, ("-r", RATE, "--mode", "gil-wait", "--max-overhead", 3)
+    with (
+        start(python, program("waiting/contention.py"), "stuck", 1.5, victims) as target,
+        recording("-p", target.pid, *options, backend="bpf") as recorder,
+    ):
+        due = run_phases(target)
+        profile = recorder.stop()
+    assert profile.stderr.count(THINNING) == 1
+    with statistical():
+        assert shown_and_lost(profile) == pytest.approx(victims * due["stuck"], rel=CLOSE)
+
+
 @pytest.mark.parametrize("holder", ["hog", "stuck"])
 def test_waits_add_up_when_the_ring_buffer_is_full(python, holder):
     """Each victim wakes 200 times a second to ask for the GIL, and nothing reads the records of that."""
