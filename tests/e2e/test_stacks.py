@@ -181,12 +181,9 @@ def test_late_threads_in_one_function_each_have_their_name_and_line(python, back
         target.send()
         early = wait_until(lambda: all_are_busy(so_far := recorder.snapshot()) and so_far)
         profile = recorder.gather(lambda so_far: all_are_busy(Profile(so_far - early))).under("work")
-        named = profile.where(lambda stack: ": " in stack[0].name)
-        # Each thread passes once through the lines above its own, and can be held up there.
-        assert all(stack[-1].line <= own_line(stack) for stack in named), profile
-        assert all(map(is_in_place, named - early)), profile
-    with statistical():  # A thread that is held up for long as it starts gets its name a little late.
-        assert named == profile
+        assert all(map(is_in_place, profile - early)), profile
+        # Before that, a thread can be held up in the lines above its own, or be read just before its name.
+        assert all(stack[-1].line <= own_line(stack) for stack in profile if ": " in stack[0].name), profile
 
 
 def test_a_pause_does_not_move_a_pools_work_to_where_it_waits(python):
