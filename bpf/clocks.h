@@ -1,5 +1,4 @@
-/* Keeps a clock for each thread of the attached processes, and turns its time into ticks.
- * See bpf/thread_clock.h. */
+/* Keeps a clock for each thread of the attached processes. See bpf/thread_clock.h. */
 #pragma once
 
 #include "bpf/tasks.h"
@@ -37,11 +36,8 @@ __noinline int add_clock(uint64_t task_address)
     struct thread_clock clock = {.process = {RECORD_WAIT, pid, process->incarnation}, .tid = tid_of(task)};
     clock.cycle_ns = FIRST_CYCLE_NS;
     uint64_t born_ns = BPF_CORE_READ(task, start_time);
-    bool is_new = born_ns > process->attached_ns;
-    start_thread_clock(&clock, is_new ? born_ns : process->attached_ns, settings.period_ns);
-    if (is_new) /* It may live less than a period, and must still have its fair chance of a tick. */
-        clock.until_waiting_tick_ns = clock.waiting_jitter_ns =
-            1 + bpf_get_prandom_u32() % settings.period_ns;
+    start_thread_clock(&clock, born_ns > process->attached_ns ? born_ns : process->attached_ns,
+                       settings.period_ns);
     uint32_t key = BPF_CORE_READ(task, pid);
     return bpf_map_update_elem(&clocks, &key, &clock, BPF_NOEXIST) == 0;
 }
@@ -67,27 +63,4 @@ static __always_inline void report_no_wait(struct record_header process, uint32_
 {
     struct wait_record record = {process, tid, WAIT_ENDED, now, now};
     send_within(&record, sizeof(record), settings.ring_bytes, false);
-}
-
-/* Ends the present wait's ticks. Each period of waiting has one, at a random place in it. */
-static __always_inline struct waited_ticks take_waiting_ticks(struct thread_clock *clock, uint64_t now)
-{
-    struct waited_ticks ticks =
-        waited_ticks_at(clock, now, 1, clock->until_waiting_tick_ns, settings.period_ns);
-    clock->until_waiting_tick_ns +=
-        (ticks.blocked + ticks.runnable) * settings.period_ns - (now - clock->since_ns);
-    if (ticks.blocked + ticks.runnable == 0)
-        return ticks;
-    int64_t jitter = bpf_get_prandom_u32() % settings.period_ns;
-    clock->until_waiting_tick_ns += jitter - clock->waiting_jitter_ns;
-    clock->waiting_jitter_ns = jitter;
-    if (clock->until_waiting_tick_ns <= 0) {
-        uint64_t ago = -clock->until_waiting_tick_ns;
-        bool was_runnable =
-            clock->woken_ns && (clock->woken_ns == clock->since_ns || now - clock->woken_ns > ago);
-        ticks.runnable += was_runnable;
-        ticks.blocked += !was_runnable;
-        clock->until_waiting_tick_ns += settings.period_ns;
-    }
-    return ticks;
 }

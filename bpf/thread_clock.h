@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/record.h"
+#include "bpf/ticks.h"
 
 #define MAX_THREADS 32768
 /* The loader reads the stack of a wait that is older than this. A younger one would likely be over first. */
@@ -47,8 +48,8 @@ struct thread_clock {
 
     /* Running and waiting each have their ticks, so that a thread's add up to the time that passed. */
     int64_t unsampled_running_ns; /* its CPU time, less what its timer samples stand for */
-    int64_t until_waiting_tick_ns;
-    int64_t waiting_jitter_ns; /* how far that tick has been put off, so as not to keep step with a loop */
+    uint64_t waited_ns;           /* its waiting time before the present wait, from a random start */
+    uint64_t next_tick_ns;        /* the waiting time at which its next tick falls */
 
     struct thinned_waits thinned;
 
@@ -60,23 +61,34 @@ struct thread_clock {
     uint64_t no_guessing_until_ns;
 };
 
-static inline uint64_t ticks_within(uint64_t duration_ns, uint64_t until_tick_ns, uint64_t period_ns)
+static inline uint64_t duration_at(const struct thread_clock *clock, uint64_t now_ns)
 {
-    return duration_ns < until_tick_ns ? 0 : 1 + (duration_ns - until_tick_ns) / period_ns;
+    return now_ns > clock->since_ns ? now_ns - clock->since_ns : 0;
 }
 
-/* The ticks of the present wait so far, were it `scale` times as long. Neither number falls as time goes on.
- */
-static inline struct waited_ticks waited_ticks_at(const struct thread_clock *clock, uint64_t now_ns,
-                                                  uint64_t scale, uint64_t until_tick_ns, uint64_t period_ns)
+static inline uint64_t blocked_duration_at(const struct thread_clock *clock, uint64_t now_ns)
 {
-    if (now_ns < clock->since_ns)
+    bool is_woken = clock->woken_ns >= clock->since_ns && clock->woken_ns < now_ns;
+    return duration_at(clock, is_woken ? clock->woken_ns : now_ns);
+}
+
+/* The ticks of the present wait so far. Neither number falls as time goes on. */
+static inline struct waited_ticks own_ticks_at(const struct thread_clock *clock, uint64_t now_ns,
+                                               uint64_t period_ns)
+{
+    uint64_t end_ns = clock->waited_ns + duration_at(clock, now_ns);
+    if (end_ns < clock->next_tick_ns)
         return (struct waited_ticks){0, 0};
-    uint64_t woken_ns =
-        clock->woken_ns >= clock->since_ns && clock->woken_ns < now_ns ? clock->woken_ns : now_ns;
-    uint64_t blocked = ticks_within((woken_ns - clock->since_ns) * scale, until_tick_ns, period_ns);
-    uint64_t all = ticks_within((now_ns - clock->since_ns) * scale, until_tick_ns, period_ns);
-    return (struct waited_ticks){blocked, all - blocked};
+    uint64_t at_wake_up = ticks_up_to(clock->waited_ns + blocked_duration_at(clock, now_ns), period_ns);
+    return (struct waited_ticks){at_wake_up - ticks_up_to(clock->waited_ns, period_ns),
+                                 ticks_up_to(end_ns, period_ns) - at_wake_up};
+}
+
+static inline void add_waiting_time(struct thread_clock *clock, uint64_t duration_ns, uint64_t period_ns)
+{
+    clock->waited_ns += duration_ns;
+    if (clock->waited_ns >= clock->next_tick_ns)
+        clock->next_tick_ns = tick_time(ticks_up_to(clock->waited_ns, period_ns), period_ns);
 }
 
 /* The ticks of all the waits that this one stands for. Scaling its duration is less noisy than scaling its
@@ -86,7 +98,10 @@ static inline struct waited_ticks weighted_ticks(const struct thread_clock *cloc
 {
     if (clock->weight <= 1 || clock->expects_quick)
         return (struct waited_ticks){own.blocked * clock->weight, own.runnable * clock->weight};
-    return waited_ticks_at(clock, now_ns, clock->weight, 1 + random % period_ns, period_ns);
+    uint64_t rounding_ns = random % period_ns;
+    uint64_t blocked = (blocked_duration_at(clock, now_ns) * clock->weight + rounding_ns) / period_ns;
+    uint64_t all = (duration_at(clock, now_ns) * clock->weight + rounding_ns) / period_ns;
+    return (struct waited_ticks){blocked, all - blocked};
 }
 
 /* Takes the ticks of each wait that was picked or passed over. */
@@ -119,10 +134,11 @@ static inline void settle_ticks(struct thinned_waits *waits, struct waited_ticks
     waits->owed_ticks -= settled;
 }
 
-/* A thread's clock when first seen. The loader assumes the same of threads that the kernel has yet to see. */
+/* A thread's clock when first seen, which has only its ids so far. The loader assumes the same of threads
+ * that the kernel has yet to see. */
 static inline void start_thread_clock(struct thread_clock *clock, uint64_t since_ns, uint64_t period_ns)
 {
     clock->place = PLACE_NEVER_RAN;
     clock->since_ns = clock->left_ns = since_ns;
-    clock->until_waiting_tick_ns = clock->waiting_jitter_ns = (int64_t)(period_ns / 2);
+    add_waiting_time(clock, (mix(clock->tid, since_ns) >> 32) * period_ns, period_ns);
 }

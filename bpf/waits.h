@@ -72,7 +72,8 @@ static __always_inline void report_end(struct thread_clock *clock, struct waited
 
 static __always_inline void end_wait(struct thread_clock *clock, uint64_t now)
 {
-    report_end(clock, take_waiting_ticks(clock, now), now);
+    report_end(clock, own_ticks_at(clock, now, settings.period_ns), now);
+    add_waiting_time(clock, duration_at(clock, now), settings.period_ns);
     learn_from_wait(clock, now);
     clock->place = PLACE_ON_CPU;
     clock->since_ns = now;
@@ -188,7 +189,7 @@ static __always_inline void begin_wait(void *context, struct thread_clock *clock
     clock->woken_ns = is_runnable ? now : 0;
     clock->involves_gil = clock->lost_gil_wait = false;
     clock->expects_quick = expects_quick_wait(clock, is_runnable);
-    bool is_skipped = clock->expects_quick && clock->until_waiting_tick_ns > QUICK_NS;
+    bool is_skipped = clock->expects_quick && clock->next_tick_ns - clock->waited_ns > QUICK_NS;
     clock->weight = is_skipped ? !clock->is_outside_python : draw_weight(clock);
     if (is_skipped || !clock->weight) {
         clock->place = PLACE_UNWALKED;

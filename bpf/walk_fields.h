@@ -1,6 +1,7 @@
 /* Reading members at offsets that are only known at run time. See bpf/walk_state.h. */
 #pragma once
 
+#include "bpf/mix.h"
 #include "bpf/walk_state.h"
 
 #define WALK_INLINE static inline __attribute__((always_inline))
@@ -39,20 +40,6 @@ WALK_INLINE uint64_t at_most(uint64_t value, uint64_t limit)
 {
     value = opaque(value);
     return opaque(value > limit ? limit : value);
-}
-
-/* Different values give different results, whose high bits depend on all of theirs. */
-WALK_INLINE uint64_t spread(uint64_t value)
-{
-    return value * 0x9e3779b97f4a7c15;
-}
-
-/* Two rounds: after one, a change in the top byte stays within 16 bits, where two such changes can cancel. */
-WALK_INLINE uint64_t mix(uint64_t state, uint64_t value)
-{
-    state = spread(state ^ value);
-    state = spread(state ^ state >> 32);
-    return state ^ state >> 29;
 }
 
 /* These two give 0 for what cannot be read. */

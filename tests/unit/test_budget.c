@@ -1,4 +1,4 @@
-/* The arithmetic that the kernel programs and the loader share: budgets, and the ticks of thinned waits. */
+/* The arithmetic that the kernel programs and the loader share: budgets, and the ticks of waits. */
 #include "bpf/budget.h"
 
 #include "base/util.h"
@@ -49,6 +49,47 @@ TEST(one_great_cost_is_soon_forgiven)
     assert_int_equal(budget_thinning(paid_at_ns, 2 * NS_PER_SECOND), 1);
 }
 
+#define PERIOD_NS (10 * NS_PER_MS)
+
+/* Checks on the way that a report from the middle of the wait never has to be taken back. */
+static uint64_t ticks_of_wait(struct thread_clock *clock, uint64_t duration_ns)
+{
+    uint64_t end_ns = clock->since_ns + duration_ns;
+    uint64_t ticks = own_ticks_at(clock, end_ns, PERIOD_NS).blocked;
+    assert_true(own_ticks_at(clock, end_ns - duration_ns / 8, PERIOD_NS).blocked <= ticks);
+    add_waiting_time(clock, duration_ns, PERIOD_NS);
+    clock->since_ns = end_ns;
+    return ticks;
+}
+
+/* Threads make waits of two lengths in turn, from one round in their life to very many. */
+TEST(a_wait_gets_its_share_of_ticks_whatever_came_before_it)
+{
+    const uint64_t pairs_us[][2] = {{12300, 3000}, {7000, 3000}, {2000, 8200}, {25000, 1000}};
+    const uint64_t all_rounds = 400000;
+    for (size_t pair = 0; pair < COUNT_OF(pairs_us); pair++) {
+        for (uint64_t rounds = 1; rounds <= all_rounds; rounds *= 200) {
+            uint64_t shown[2] = {0};
+            for (uint32_t tid = 0; tid < all_rounds / rounds; tid++) {
+                struct thread_clock clock = {.tid = tid};
+                start_thread_clock(&clock, NS_PER_SECOND, PERIOD_NS);
+                uint64_t total = 0;
+                for (uint64_t i = 0; i < 2 * rounds; i++) {
+                    uint64_t ticks = ticks_of_wait(&clock, pairs_us[pair][i % 2] * NS_PER_US);
+                    shown[i % 2] += ticks;
+                    total += ticks;
+                }
+                uint64_t whole_periods = (clock.since_ns - NS_PER_SECOND) / PERIOD_NS;
+                assert_in_range(total, whole_periods, whole_periods + 1);
+            }
+            for (size_t kind = 0; kind < 2; kind++) {
+                uint64_t due = all_rounds * pairs_us[pair][kind] * NS_PER_US / PERIOD_NS;
+                assert_in_range(shown[kind], due * 985 / 1000, due * 1015 / 1000);
+            }
+        }
+    }
+}
+
 TEST(a_thinned_wait_gets_the_ticks_of_those_that_it_stands_for)
 {
     const uint32_t period_ns = 1000;
@@ -89,7 +130,8 @@ TEST(picks_that_are_too_long_keep_the_total_and_the_shares)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(picks_that_are_too_long_keep_the_total_and_the_shares),
+RUN_TESTS(cmocka_unit_test(a_wait_gets_its_share_of_ticks_whatever_came_before_it),
+          cmocka_unit_test(picks_that_are_too_long_keep_the_total_and_the_shares),
           cmocka_unit_test(work_within_the_bound_is_never_thinned),
           cmocka_unit_test(work_past_the_bound_settles_at_it_and_keeps_its_total),
           cmocka_unit_test(one_great_cost_is_soon_forgiven),

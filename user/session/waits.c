@@ -1,6 +1,7 @@
 #include "session/waits.h"
 
 #include "base/vector.h"
+#include "bpf/ticks.h"
 #include "python/stack.h"
 
 /* A wait that began this shortly before the backend looked may not have been visible to it yet. */
@@ -66,7 +67,8 @@ static void advance_gil_clock(struct waits *waits, struct waits_context *context
 {
     if (!waits->has_met_gil || time_ns <= waits->gil_counted_ns)
         return;
-    uint64_t ticks = time_ns / context->period_ns - waits->gil_counted_ns / context->period_ns;
+    uint64_t ticks =
+        ticks_up_to(time_ns, context->period_ns) - ticks_up_to(waits->gil_counted_ns, context->period_ns);
     waits->gil_counted_ns = time_ns;
     for (struct map_entry at = {0}; ticks && map_next(&waits->by_tid, &at);) {
         const struct sample_record *holder = sample_of(at.value);

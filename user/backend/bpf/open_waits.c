@@ -263,8 +263,7 @@ static void report_wait(const struct open_waits *waits, const struct thread_cloc
                                  .since_ns = clock->since_ns,
                                  .time_ns = waits->copied_ns};
     if (clock->place != PLACE_ON_CPU) {
-        record.own = waited_ticks_at(clock, record.time_ns, 1, (uint64_t)clock->until_waiting_tick_ns,
-                                     waits->period_ns);
+        record.own = own_ticks_at(clock, record.time_ns, waits->period_ns);
         record.weighted = weighted_ticks(clock, record.own, record.time_ns, waits->period_ns,
                                          (uint32_t)hash_bytes(bytes_of(&record.since_ns, sizeof(uint64_t))));
     }
