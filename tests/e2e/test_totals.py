@@ -62,7 +62,7 @@ def test_exception_time_adds_up_to_the_handlers_cpu_time(python, backend):
 
 
 def test_wall_time_adds_up_with_threads_that_come_and_go(python, backend):
-    profile, due = profile_phases(python, "ledger.py", 0.5, mode="wall", backend=backend)
+    profile, due = profile_phases(python, "ledger.py", 1, mode="wall", backend=backend)
     assert "wait_missed" not in losses_of(profile)
     shown = profile.count("work") + profile.count("errand")
     lost = shown_and_lost(profile) - profile.total() + profile.count("[unknown]")

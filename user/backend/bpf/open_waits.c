@@ -240,10 +240,10 @@ static bool copy_clocks(struct open_waits *waits)
     return true;
 }
 
-bool open_waits_copy_clocks(struct open_waits *waits, bool is_final)
+bool open_waits_copy_clocks(struct open_waits *waits, uint64_t end_ns)
 {
-    waits->is_final = is_final;
-    waits->copied_ns = clock_monotonic_ns();
+    waits->is_final = end_ns != 0;
+    waits->copied_ns = end_ns ?: clock_monotonic_ns();
     bool is_any_due = false;
     for (struct map_entry at = {0}; !is_any_due && map_next(&waits->processes, &at);)
         is_any_due = is_due(waits, process_at(&at));

@@ -22,7 +22,7 @@ void open_waits_forget(struct open_waits *waits, uint32_t pid, uint64_t incarnat
 /* Must see each record from the kernel just before the sink does. */
 void open_waits_observe(struct open_waits *waits, const struct record_header *record);
 
-/* If this gives true, take every record that is waiting, and then call open_waits_report. With `is_final`,
- * the kernel has stopped following threads, and the report ends every wait. */
-bool open_waits_copy_clocks(struct open_waits *waits, bool is_final);
+/* If this gives true, take every record that is waiting, and then call open_waits_report. `end_ns` is 0 until
+ * the kernel has stopped following threads. Then the report ends every wait at that time. */
+bool open_waits_copy_clocks(struct open_waits *waits, uint64_t end_ns);
 void open_waits_report(struct open_waits *waits);

@@ -135,7 +135,7 @@ static void drain(struct bpf_sampler *self)
 static void drain_and_count(struct bpf_sampler *self)
 {
     self->next_count_ns = clock_monotonic_ns() + CLOCK_BEAT_NS / 2;
-    bool has_copy = self->open_waits && open_waits_copy_clocks(self->open_waits, false);
+    bool has_copy = self->open_waits && open_waits_copy_clocks(self->open_waits, 0);
     drain(self);
     if (has_copy && !self->has_backlog)
         open_waits_report(self->open_waits);
@@ -261,9 +261,11 @@ static void finish(struct sampler *sampler)
     timers_stop(self->timers);
     self->timers = NULL;
     drain_and_count(self);
+    /* Detaching can take tens of milliseconds, which are no part of the profile. */
+    uint64_t end_ns = clock_monotonic_ns();
     bpf_link__destroy(self->programs->links.on_switch);
     self->programs->links.on_switch = NULL;
-    bool has_copy = self->open_waits && open_waits_copy_clocks(self->open_waits, true);
+    bool has_copy = self->open_waits && open_waits_copy_clocks(self->open_waits, end_ns);
     sampler_bpf__detach(self->programs);
     do
         drain(self);
