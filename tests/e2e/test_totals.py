@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import signal
+import time
+from collections import Counter
 
 import pytest
 
@@ -69,6 +71,25 @@ def test_wall_time_adds_up_with_threads_that_come_and_go(python, backend):
     with statistical():
         assert shown < 1.03 * (due["work"] + due["errand"])
         assert shown + lost > 0.97 * (due["work"] + due["errand"])
+
+
+def test_a_thread_that_ends_while_sampling_stops_is_counted_once(python):
+    with (
+        start(python, program("waiting/leavers.py")) as target,
+        recording("-p", target.pid, "-r", RATE, "-t", "--mode", "wall", backend="bpf") as recorder,
+    ):
+        target.send()
+        target.expect("started")
+        time.sleep(0.5)
+        target.send()
+        time.sleep(0.01)
+        profile = recorder.stop()
+    by_thread = Counter()
+    for stack, count in profile.items():
+        by_thread[int(re.match(r"thread \((\d+)\)", stack[0].name)[1])] += count
+    main = by_thread.pop(target.pid)
+    assert len(by_thread) == 500
+    assert max(by_thread.values()) < 1.5 * main, "none lived longer than the main thread"
 
 
 def test_one_run_gives_each_mode_its_own_time(python, backend, tmp_path):

@@ -265,8 +265,9 @@ static void finish(struct sampler *sampler)
     uint64_t end_ns = clock_monotonic_ns();
     bpf_link__destroy(self->programs->links.on_switch);
     self->programs->links.on_switch = NULL;
-    bool has_copy = self->open_waits && open_waits_copy_clocks(self->open_waits, end_ns);
     sampler_bpf__detach(self->programs);
+    /* A hook that was still attached could end a wait that is in the copy, which would then count twice. */
+    bool has_copy = self->open_waits && open_waits_copy_clocks(self->open_waits, end_ns);
     do
         drain(self);
     while (self->has_backlog);
