@@ -184,6 +184,8 @@ def test_late_threads_in_one_function_each_have_their_name_and_line(python, back
         assert all(map(is_in_place, profile - early)), profile
         # Before that, a thread can be held up in the lines above its own, or be read just before its name.
         assert all(stack[-1].line <= own_line(stack) for stack in profile if ": " in stack[0].name), profile
+    with statistical():  # One thread runs at a time, and a name is due within about a second.
+        assert profile.where(lambda stack: ": " not in stack[0].name).total() < FAST_RATE
 
 
 def test_a_pause_does_not_move_a_pools_work_to_where_it_waits(python):
