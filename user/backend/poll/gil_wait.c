@@ -2,7 +2,9 @@
 
 #include "python/stack.h"
 
-/* Asking for the GIL takes about one part in 300 of a waiter's time. More than one in so many is work. */
+/* Asking for the GIL takes about 15 microseconds, which is one part in 300 of a waiter's time. Far more than
+ * either is work: a starved worker gives itself away by the first, and one with brief jobs by the second. */
+#define LONGEST_ASKING_NS (200 * NS_PER_US)
 #define ASKING_PARTS 20
 
 static struct thread_history *history_at(const struct vector *threads, size_t index)
@@ -27,21 +29,19 @@ static const struct sample_record *find_holder(const struct vector *threads, uin
     return NULL;
 }
 
-static void note_no_wait(struct thread_history *history, uint64_t ticks)
+static bool is_unclear(const struct thread_history *history)
 {
-    bool is_unclear =
-        history->kept_sample.size > 0 && !history->is_blocked && !sample_with(history, SAMPLE_HOLDS_GIL);
-    history->gil_wait.is_open &= is_unclear;
-    history->gil_wait.unclear_ticks += ticks;
+    return history->kept_sample.size > 0 && !history->is_blocked && !sample_with(history, SAMPLE_HOLDS_GIL);
 }
 
-/* Gives the round's ticks, and the unclear ones before them if those prove to be part of the wait. */
-static uint64_t note_wait(struct thread_history *history, uint64_t ticks, uint64_t period_ns)
+/* Whether a waiter has done nothing but ask for the GIL since it was last found waiting. */
+static bool has_only_waited(const struct thread_history *history, uint64_t period_ns)
 {
-    struct gil_wait_history last = history->gil_wait;
-    history->gil_wait = (struct gil_wait_history){.is_open = true, .cpu_ns = history->usage.cpu_ns};
-    uint64_t all_ticks = last.unclear_ticks + ticks, used_ns = history->usage.cpu_ns - last.cpu_ns;
-    return last.is_open && used_ns < all_ticks * period_ns / ASKING_PARTS ? all_ticks : ticks;
+    const struct gil_wait_history *wait = &history->gil_wait;
+    uint64_t used_ns = history->usage.cpu_ns - wait->usage.cpu_ns;
+    uint64_t runs = history->usage.runs - wait->usage.runs + 1; /* It may have been running already. */
+    return wait->is_open && used_ns < runs * LONGEST_ASKING_NS &&
+           used_ns < (wait->ticks + wait->missed_ticks) * period_ns / ASKING_PARTS;
 }
 
 void gil_wait_charge(struct sampling *sampling, const struct round *round, uint64_t missed_ticks,
@@ -52,8 +52,11 @@ void gil_wait_charge(struct sampling *sampling, const struct round *round, uint6
     for (size_t i = 0; i < threads->count; i++) {
         struct thread_history *history = history_at(threads, i);
         const struct sample_record *waiter = sample_with(history, SAMPLE_WAITS_FOR_GIL);
+        struct gil_wait_history *wait = &history->gil_wait;
+        wait->ticks += round->ticks;
+        wait->missed_ticks += missed_ticks;
         if (!waiter) {
-            note_no_wait(history, round->ticks);
+            wait->is_open &= is_unclear(history);
             continue;
         }
         if (waiter->gil != gil) {
@@ -63,8 +66,9 @@ void gil_wait_charge(struct sampling *sampling, const struct round *round, uint6
         /* The GIL may have been changing hands. The wait is real all the same, and its holder is unknown. */
         struct sample_record *sample = stack_join_gil_wait(joined, waiter, holder);
         sample->time_ns = round->now_ns;
-        uint64_t ticks = note_wait(history, round->ticks, sampling->clock.period_ns);
-        sampling_deliver(sampling, sample, joined->size, ticks, 0);
-        sampling_lose(sampling, LOST_GIL_WAIT, LOSS_LATE, missed_ticks);
+        bool is_one_wait = has_only_waited(history, sampling->clock.period_ns);
+        sampling_deliver(sampling, sample, joined->size, is_one_wait ? wait->ticks : round->ticks, 0);
+        sampling_lose(sampling, LOST_GIL_WAIT, LOSS_LATE, is_one_wait ? wait->missed_ticks : missed_ticks);
+        *wait = (struct gil_wait_history){.is_open = true, .usage = history->usage};
     }
 }

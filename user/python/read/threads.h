@@ -8,9 +8,10 @@
 
 /* See backend/poll/gil_wait.h. */
 struct gil_wait_history {
-    bool is_open;           /* it was found waiting for the GIL, and nothing since has ruled that out */
-    uint64_t cpu_ns;        /* its clock then */
-    uint64_t unclear_ticks; /* of the rounds since */
+    bool is_open;              /* it was found waiting for the GIL, and nothing since has ruled that out */
+    struct thread_usage usage; /* at that time */
+    uint64_t ticks;            /* of the rounds since */
+    uint64_t missed_ticks;     /* that passed beyond those while pyebpf was kept from running */
 };
 
 /* What sampling remembers of a thread from one round to the next. */
