@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "python/stack.h"
 #include "session/async.h"
 
 #include "unit.h"
@@ -313,6 +314,21 @@ TEST(a_sleeping_holder_is_charged_for_the_time_that_it_shares_with_a_waiter)
     replay_destroy(replay);
 }
 
+TEST(a_holder_that_was_not_found_is_not_taken_for_c_code)
+{
+    struct replay *replay = replay_create(METRIC_BIT(METRIC_GIL_WAIT));
+    const struct sample_record c_code = {.time_ns = NS_PER_MS, .tid = 1, .weight = 1};
+    struct buffer joined = {0};
+    stack_join_gil_wait(&joined, &c_code, &c_code);
+    deliver(replay, RECORD_SAMPLE, joined.data, joined.size);
+    assert_events(replay, "1 gil*1 [no Python frame] [GIL held by] [no Python frame];");
+    stack_join_gil_wait(&joined, &c_code, NULL);
+    deliver(replay, RECORD_SAMPLE, joined.data, joined.size);
+    assert_events(replay, "1 gil*1 [no Python frame] [GIL held by] [unknown];gil*1 lost unknown_frame;");
+    buffer_free(&joined);
+    replay_destroy(replay);
+}
+
 TEST(a_thread_that_was_running_at_the_attach_does_not_stay_the_holder)
 {
     struct replay *replay = replay_create(METRIC_BIT(METRIC_GIL_WAIT));
@@ -452,6 +468,7 @@ RUN_TESTS(cmocka_unit_test(an_identity_that_comes_round_again_does_not_bring_bac
           cmocka_unit_test(a_wait_that_was_picked_stands_for_others_unless_it_is_long_enough_to_be_read),
           cmocka_unit_test(each_tick_of_a_running_holder_counts_for_each_waiter_of_its_gil),
           cmocka_unit_test(a_sleeping_holder_is_charged_for_the_time_that_it_shares_with_a_waiter),
+          cmocka_unit_test(a_holder_that_was_not_found_is_not_taken_for_c_code),
           cmocka_unit_test(a_thread_that_was_running_at_the_attach_does_not_stay_the_holder),
           cmocka_unit_test(a_wait_whose_end_was_lost_does_not_go_on),
           cmocka_unit_test(one_stream_feeds_every_metric),

@@ -86,6 +86,8 @@ struct sample_record *stack_join_gil_wait(struct buffer *joined, const struct sa
         buffer_add(joined, holder + 1, holder->frame_count * sizeof(divider));
     else if (holder)
         add_python_frames(joined, holder);
+    else
+        buffer_add(joined, &UNKNOWN_STACK, sizeof(struct frame_record));
     struct sample_record *sample = (void *)joined->data;
     sample->frame_count = (uint32_t)((joined->size - sizeof(*sample)) / sizeof(divider));
     sample->flags = SAMPLE_HAS_GIL_HOLDER | (waiter->flags & SAMPLE_HAS_LABELS) |

@@ -26,6 +26,6 @@ struct bytes stack_frames_of(const struct sample_record *sample, size_t size);
 size_t stack_split(struct bytes frames, struct stack_segment segments[STACK_MAX_SEGMENTS]);
 
 /* Replaces `joined` with a gil-wait sample: the waiter's, with the holder's frames added. Both are whole.
- * `holder` may be NULL. The result is valid until the buffer changes. */
+ * A NULL `holder` shows as unknown. The result is valid until the buffer changes. */
 struct sample_record *stack_join_gil_wait(struct buffer *joined, const struct sample_record *waiter,
                                           const struct sample_record *holder);
