@@ -40,16 +40,19 @@ def use(python, backend, installed, tmp_path):
 
 
 @each_version("3.8", "3.14")
-def test_only_the_block_is_counted(use, tmp_path):
+def test_only_the_block_is_counted(use, backend, tmp_path):
     result = use("block")
     profile = parse_raw(result.stdout)
     assert result.stderr == ""
     assert not {"outside", "__enter__", "__exit__", "Block.__enter__", "Block.__exit__"} & profile.names
     assert "inside" in (tmp_path / "out.svg").read_text()
     cpu = parse_raw(pyebpf("report", "--mode", "cpu", "-f", "raw", "-o", "-", tmp_path / "out.pyebpf").stdout)
+    spent = json.loads((tmp_path / "spent.json").read_text())
+    # Beside wall mode, BPF times a thread from switch to switch. The other backend reads its CPU clock.
+    on_cpu = spent["inside"]["unqueued"] if backend == "bpf" else 300
     with statistical():
-        assert cpu.count("inside") == pytest.approx(300, rel=0.1)
-        assert profile.count("nap") == pytest.approx(300, rel=0.1)
+        assert cpu.count("inside") == pytest.approx(on_cpu, rel=0.1)
+        assert profile.count("nap") == pytest.approx(spent["nap"]["wall"], rel=0.1)
 
 
 def test_decorates_functions_and_coroutines(use):

@@ -1,6 +1,7 @@
 """Uses the pyebpf package in the way that the first argument names. The second is the backend."""
 
 import asyncio
+import json
 import os
 import sys
 import time
@@ -32,12 +33,26 @@ def show(run, **options):
     sys.stdout.write(run.render("raw", **options).decode())
 
 
+def seconds_queued():
+    with open("/proc/thread-self/schedstat") as counts:
+        return int(counts.read().split()[1]) / 1e9
+
+
+def timed(phase):
+    """Gives milliseconds. Unlike time.thread_time, "unqueued" includes what a hypervisor stole."""
+    queued, start = seconds_queued(), time.monotonic()
+    phase()
+    wall = time.monotonic() - start
+    return {"wall": 1000 * wall, "unqueued": 1000 * (wall - (seconds_queued() - queued))}
+
+
 def block():
     outside()
     with pyebpf.profile("out.svg", mode="wall,cpu", **OPTIONS) as run:
-        inside()
-        nap()
+        spent = {"inside": timed(inside), "nap": timed(nap)}
     outside()
+    with open("spent.json", "w") as file:
+        json.dump(spent, file)
     run.save("out.pyebpf")
     show(run)
 
