@@ -31,6 +31,17 @@ def go(*arguments, **options):
     )
 
 
+def recorded_by(profiler, command, folder, *options):
+    """Has py-spy or Austin record a second of the command. Gives the file and the process ID.
+
+    They attach once it is under way: Austin often takes a Python that it has just launched for no Python.
+    """
+    one_second = {"py-spy": ("record", "-d1"), "austin": ("-x1", "-i2ms")}[profiler]
+    with start(*command) as target:
+        run(conda_tool(profiler), *one_second, *options, "-o", folder / profiler, "-p", target.pid)
+        return folder / profiler, target.pid
+
+
 def pprof_own(path, *options):
     """Samples by leaf function."""
     top = go("tool", "pprof", "-top", "-sample_index=samples", "-nodefraction=0", *options, path).stdout
@@ -69,9 +80,7 @@ def test_reads_what_go_writes(tmp_path):
 
 
 def test_reads_what_py_spy_writes(python, tmp_path):
-    path = tmp_path / "py-spy.txt"
-    with start(python, program("spin.py")) as target:
-        run(conda_tool("py-spy"), "record", "-tsi", "-d1", "-fraw", "-o", path, "-p", target.pid)
+    path, _ = recorded_by("py-spy", (python, program("spin.py")), tmp_path, "-tsi", "-fraw")
     expected = parse_raw(path.read_text())
     assert "spin" in expected.names
     assert parse_raw(convert(path.read_bytes(), "raw").decode()) == expected
@@ -115,16 +124,11 @@ def test_go_profiles_keep_their_own_type_and_unit(tmp_path):
 
 def test_reads_py_spys_command_with_line_ends(python, tmp_path):
     source = 'import time\n# note 5\na = "x"; b = 2\nprint("ready", flush=True)\nwhile True: pass\n'
-    with start(python, "-c", source) as target:
-        run(conda_tool("py-spy"), "record", "-si", "-d1", "-fraw", "-o", tmp_path / "out", "-p", target.pid)
-    profile = parse_raw(convert((tmp_path / "out").read_bytes(), "raw").decode())
+    path, pid = recorded_by("py-spy", (python, "-c", source), tmp_path, "-si", "-fraw")
+    profile = parse_raw(convert(path.read_bytes(), "raw").decode())
     command = source.replace("\n", "\\x0a").replace(";", "\\x3b")
-    assert {stack.names for stack in profile} == {
-        (f'process {target.pid}:"{python} -c {command}"', "<module>")
-    }
-    assert profile.total() == sum(
-        map(int, re.findall(r"\) (\d+)$", (tmp_path / "out").read_text(), re.MULTILINE))
-    )
+    assert {stack.names for stack in profile} == {(f'process {pid}:"{python} -c {command}"', "<module>")}
+    assert profile.total() == sum(map(int, re.findall(r"\) (\d+)$", path.read_text(), re.MULTILINE)))
 
 
 @pytest.mark.parametrize(
@@ -137,32 +141,22 @@ def test_reads_py_spys_command_with_line_ends(python, tmp_path):
     ],
 )
 def test_reads_what_austin_writes(python, tmp_path, options, title):
-    command = (python, program("growing.py" if "-m" in options else "phases.py"))
-    run(conda_tool("austin"), "-i", "2ms", *options, "-o", tmp_path / "out", *command, status=None)
-    data = (tmp_path / "out").read_bytes()
+    path, _ = recorded_by("austin", (python, program("growing.py")), tmp_path, *options)
+    data = path.read_bytes()
     values = [int(value) for value in re.findall(rb"^P.* (-?\d+)\S*$", data, re.MULTILINE)]
     profile = parse_raw(convert(data, "raw").decode())
     assert profile.total() == sum(value for value in values if value > 0) > 0
     assert convert(data, "text").decode().splitlines()[1].startswith(title)
-    assert "-m" in options or ("first", str(program("phases.py")), 13) in profile.frames
+    assert ("<module>", str(program("growing.py")), 16) in profile.frames
 
 
-def test_names_the_formats_of_other_tools_that_it_does_not_read(python, tmp_path):
-    command = (python, program("phases.py"))
-    run(conda_tool("austin"), "-b", "-o", tmp_path / "mojo", *command, status=None)
-    assert "Austin's binary" in pyebpf("report", "-f", "text", tmp_path / "mojo", status=1).stderr
-    run(
-        conda_tool("py-spy"),
-        "record",
-        "-f",
-        "speedscope",
-        "-o",
-        tmp_path / "json",
-        "--",
-        *command,
-        status=None,
-    )
-    assert "speedscope JSON" in pyebpf("report", "-f", "text", tmp_path / "json", status=1).stderr
+@pytest.mark.parametrize(
+    ("profiler", "option", "name"),
+    [("austin", "-b", "Austin's binary"), ("py-spy", "-fspeedscope", "speedscope JSON")],
+)
+def test_names_the_formats_of_other_tools_that_it_does_not_read(python, tmp_path, profiler, option, name):
+    path, _ = recorded_by(profiler, (python, program("growing.py")), tmp_path, option)
+    assert name in pyebpf("report", "-f", "text", path, status=1).stderr
 
 
 @each_version("3.15")
